@@ -1,0 +1,153 @@
+"""The two events of the public contract. docs/schemas/ is generated from these models."""
+
+import hashlib
+import json
+from datetime import UTC, datetime
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, computed_field, field_validator, model_validator
+
+from synthsift.errors import ErrorCode, UploadError
+
+MAX_CONTEXT_BYTES = 16 * 1024
+
+MediaType = Literal["image", "video"]
+Status = Literal["ok", "unsupported", "error"]
+Decision = Literal["allow", "review", "flag"]
+Finding = Literal["generated", "face_swap", "declared_ai", "no_evidence", "inconclusive"]
+Declaration = Literal["generated", "ai_edited", "not_ai"]
+CacheResult = Literal["miss", "exact", "perceptual"]
+
+
+class Upload(BaseModel):
+    """One image or video to judge. Unknown fields are ignored."""
+
+    model_config = ConfigDict(
+        val_json_bytes="base64", ser_json_bytes="base64", coerce_numbers_to_str=True, hide_input_in_errors=True
+    )
+
+    upload_id: str = Field(min_length=1, max_length=4096)
+    uri: str | None = Field(None, repr=False, max_length=8192, description="s3://, https:// or file://")
+    data: bytes | None = Field(None, repr=False, description="The file itself, in base64, instead of `uri`")
+    sha256: str | None = Field(None, pattern="^[0-9a-fA-F]{64}$", description="Checked against the bytes")
+    uploaded_at: datetime | None = None
+    uploader_id: str | None = Field(None, max_length=1024)
+    priority: int | None = Field(None, description="Higher is reviewed sooner")
+    context: JsonValue = Field(None, description=f"Echoed in the label; at most {MAX_CONTEXT_BYTES} bytes")
+
+    @field_validator("context")
+    @classmethod
+    def _context_is_small(cls, context: JsonValue) -> JsonValue:
+        size = len(json.dumps(context, ensure_ascii=False, separators=(",", ":")).encode())
+        if size > MAX_CONTEXT_BYTES:
+            raise ValueError(f"it takes {size} bytes, and the limit is {MAX_CONTEXT_BYTES}")
+        return context
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.uri is None) == (self.data is None):
+            raise ValueError("give exactly one of `uri` and `data`")
+        return self
+
+
+class Failure(BaseModel):
+    code: ErrorCode
+    message: str
+
+
+class Media(BaseModel):
+    type: MediaType = Field(description="An animation counts as video")
+    sha256: str
+    pdq: str | None = Field(None, description="PDQ hash in hex; of the first sampled frame for video")
+    width: int
+    height: int
+    duration_s: float | None = None
+
+
+class Region(BaseModel):
+    """Where a signal looked, and what it made of it."""
+
+    box: tuple[float, float, float, float] = Field(description="x, y, width, height, as fractions")
+    t_s: float | None = None
+    score: float
+
+
+class SignalScore(BaseModel):
+    score: float | None
+    reason: str | None = Field(None, description="Why the score is null")
+    region: Region | None = Field(None, description="The crop or face that scored highest")
+
+
+class FrameScore(BaseModel):
+    t_s: float
+    score: float
+
+
+class Claim(BaseModel):
+    """One statement that a file makes about its own origin."""
+
+    source: Literal["c2pa", "iptc", "generator_text"]
+    declares: Declaration | None
+    by: str | None = None
+    detail: str | None = None
+    signature: Literal["trusted", "valid", "invalid"] | None = None
+
+
+class Provenance(BaseModel):
+    declares: Declaration | None = Field(None, description="The strongest of the claims")
+    claims: list[Claim] = []
+
+
+class NearMatch(BaseModel):
+    """An earlier upload that hashes alike, but is not the same picture."""
+
+    sha256: str
+    distance: int
+    reason: str
+
+
+class Label(BaseModel):
+    """The outcome for one upload."""
+
+    schema_version: Literal[1] = 1
+    upload_id: str
+    decided_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    status: Status = "ok"
+    error: Failure | None = None
+    decision: Decision | None = None
+    finding: Finding | None = None
+    score: float | None = Field(None, ge=0, le=1, description="Calibrated, from pixels alone")
+    decided_by: Literal["model", "provenance", "human"] | None = None
+    reasons: list[str] = []
+    supersedes: str | None = None
+    signals: dict[str, SignalScore] = {}
+    provenance: Provenance | None = None
+    media: Media | None = None
+    frames: list[FrameScore] = []
+    cache: CacheResult | None = None
+    near_matches: list[NearMatch] = []
+    context: JsonValue = None
+    model_version: str
+    policy_version: str
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def event_id(self) -> str:
+        """The same on redelivery, so consumers can drop duplicates."""
+        identity = [
+            self.upload_id,
+            self.media and self.media.sha256,
+            self.error and self.error.code,
+            self.decision,
+            self.finding,
+            self.decided_by,
+            self.supersedes,
+            self.model_version,
+            self.policy_version,
+        ]
+        return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
+
+    @classmethod
+    def failed(cls, error: UploadError, **fields: Any) -> Self:
+        status: Status = "unsupported" if error.code in ("not_media", "unsupported_media") else "error"
+        return cls(status=status, error=Failure(code=error.code, message=error.message), **fields)

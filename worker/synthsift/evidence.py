@@ -1,0 +1,27 @@
+"""What the signals made of a file, before any fusion or policy. This is what the cache holds."""
+
+from pydantic import BaseModel
+
+from synthsift.events import Media
+from synthsift.frames import Box
+
+
+class Reading(BaseModel):
+    """One signal's log-odds of fake for each region of one frame, or the reason that it has none."""
+
+    logits: list[float] = []
+    boxes: list[Box] = []
+    abstained: str | None = None
+
+
+class FrameEvidence(BaseModel):
+    t_s: float | None
+    readings: dict[str, Reading]
+
+
+class Evidence(BaseModel):
+    media: Media
+    frames: list[FrameEvidence]
+    """Only those that could be judged."""
+    unjudged: str | None = None
+    """Why there are no frames: `too_small` or `too_flat`."""

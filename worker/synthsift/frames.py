@@ -1,0 +1,73 @@
+"""Decoded pictures, and the few ways of cutting them that serving and training share."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]
+"""Height x width x 3, upright sRGB."""
+
+
+class Box(NamedTuple):
+    """A region, in fractions of the upright frame."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+WHOLE = Box(0.0, 0.0, 1.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Frame:
+    pixels: Pixels
+    t_s: float | None = None
+    """None for a still image."""
+    faces: tuple[Box, ...] = ()
+    """Largest first."""
+
+
+def resize(pixels: Pixels, width: int, height: int) -> Pixels:
+    """Resize without aliasing."""
+    rows, columns = pixels.shape[:2]
+    # Exact halving is OpenCV's fast path, and leaves the slow general one a small input.
+    while columns >= 2 * width and rows >= 2 * height:
+        rows, columns = rows // 2, columns // 2
+        even = pixels[: 2 * rows, : 2 * columns]
+        pixels = cast(Pixels, cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA))
+    method = cv2.INTER_AREA if columns >= width and rows >= height else cv2.INTER_LINEAR
+    return cast(Pixels, cv2.resize(pixels, (width, height), interpolation=method))
+
+
+def shrink(pixels: Pixels, long_side: int) -> Pixels:
+    """Fit within `long_side`, keeping the shape. A smaller picture is returned as it is."""
+    rows, columns = pixels.shape[:2]
+    scale = long_side / max(rows, columns)
+    if scale >= 1:
+        return pixels
+    return resize(pixels, max(1, round(columns * scale)), max(1, round(rows * scale)))
+
+
+def cut(pixels: Pixels, box: Box) -> Pixels:
+    """The part of `box` that lies inside the picture: a view, at least one pixel."""
+    rows, columns = pixels.shape[:2]
+    top = min(max(round(box.y * rows), 0), rows - 1)
+    left = min(max(round(box.x * columns), 0), columns - 1)
+    bottom = max(round((box.y + box.height) * rows), top + 1)
+    right = max(round((box.x + box.width) * columns), left + 1)
+    return pixels[top:bottom, left:right]
+
+
+def patch(pixels: Pixels, side: int, across: float = 0.5, down: float = 0.5) -> tuple[Pixels, Box]:
+    """A square that is never resampled, placed by fractions of the free room. A small picture is mirrored."""
+    rows, columns = pixels.shape[:2]
+    top, left = int(max(rows - side, 0) * down), int(max(columns - side, 0) * across)
+    square = pixels[top : top + side, left : left + side]
+    height, width = square.shape[:2]
+    padded = np.pad(square, ((0, side - height), (0, side - width), (0, 0)), mode="symmetric")
+    return padded, Box(left / columns, top / rows, width / columns, height / rows)

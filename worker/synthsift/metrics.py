@@ -1,0 +1,19 @@
+"""Every metric, named and explained. Label values come from closed sets, never from an upload."""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+SECONDS = (0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
+SCORES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1)
+
+LABELS = Counter("synthsift_labels", "Labels published", ["decision", "finding", "media_type"])
+ERRORS = Counter("synthsift_errors", "Uploads that got an error label", ["code"])
+SCORE = Histogram("synthsift_score", "Scores of each signal, and `fused`", ["signal"], buckets=SCORES)
+STAGE_SECONDS = Histogram(
+    "synthsift_stage_seconds", "Time in each stage, waiting included", ["stage"], buckets=SECONDS
+)
+UPLOAD_TO_LABEL_SECONDS = Histogram(
+    "synthsift_upload_to_label_seconds", "From the upload event to its acknowledged label", buckets=SECONDS
+)
+CACHE_LOOKUPS = Counter("synthsift_cache_lookups", "Uploads by what the cache had for them", ["result"])
+CONSUMER_LAG = Gauge("synthsift_consumer_lag", "Uploads not yet committed, by partition", ["partition"])
+MODEL_INFO = Gauge("synthsift_model_info", "The versions in use", ["model_version", "policy_version"])

@@ -1,0 +1,83 @@
+"""Settings come from a TOML file, then `SYNTHSIFT_*` variables, then flags. The later one wins."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from synthsift.errors import SynthsiftError
+from synthsift.settings.cache import CacheSettings
+from synthsift.settings.media import Limits, ProvenanceSettings, Sources
+from synthsift.settings.models import ModelSettings, PolicySettings, TritonSettings
+from synthsift.settings.stream import KafkaSettings, Topics, WorkerSettings
+
+PREFIX = "SYNTHSIFT_"
+CONFIG_VARIABLE = "SYNTHSIFT_CONFIG"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_nested_delimiter="__", extra="forbid", hide_input_in_errors=True
+    )
+
+    models: ModelSettings = ModelSettings()
+    triton: TritonSettings = TritonSettings()
+    policy: PolicySettings = PolicySettings()
+    sources: Sources = Sources()
+    limits: Limits = Limits()
+    provenance: ProvenanceSettings = ProvenanceSettings()
+    cache: CacheSettings = CacheSettings()
+    kafka: KafkaSettings = KafkaSettings()
+    topics: Topics = Topics()
+    worker: WorkerSettings = WorkerSettings()
+
+
+def load_settings(config: Path | None = None, **flags: dict[str, Any]) -> Settings:
+    """`flags` maps a section to its values. A value of None is a flag that was not given."""
+    given = {name: {k: v for k, v in values.items() if v is not None} for name, values in flags.items()}
+    path = config or os.environ.get(CONFIG_VARIABLE)
+    _refuse_unknown_variables()
+    try:
+        from_file = tomllib.loads(Path(path).read_text(encoding="utf-8-sig")) if path else {}
+    except (OSError, ValueError) as error:
+        raise SynthsiftError(f"cannot read the settings in {path}: {error}") from error
+
+    class Layered(Settings):
+        @classmethod
+        def settings_customise_sources(
+            cls, settings_cls: type[BaseSettings], *_: Any, **__: Any
+        ) -> tuple[PydanticBaseSettingsSource, ...]:
+            return (
+                InitSettingsSource(settings_cls, given),
+                EnvSettingsSource(settings_cls),
+                InitSettingsSource(settings_cls, from_file),
+            )
+
+    try:
+        return Settings.model_construct(**dict(Layered()))
+    except SettingsError as error:
+        raise SynthsiftError(f'bad setting: {error}; write a list as JSON, like ["a", "b"]') from error
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+        raise SynthsiftError(f"bad setting: {'; '.join(faults)}") from error
+
+
+def _refuse_unknown_variables() -> None:
+    for name in os.environ:
+        section, nested, _ = name.removeprefix(PREFIX).lower().partition("__")
+        # Kubernetes injects SYNTHSIFT_PORT and the like for a service of that name.
+        injected = not nested and ("port" in section or "service" in section)
+        ours = name.startswith(PREFIX) and name != CONFIG_VARIABLE and not injected
+        if ours and section not in Settings.model_fields:
+            sections = ", ".join(Settings.model_fields)
+            raise SynthsiftError(f"{name} is not a setting: write {PREFIX}SECTION__NAME, for one of {sections}")

@@ -1,0 +1,30 @@
+"""Which models judge an upload, where they run, and what is done with their score."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from synthsift.settings.section import Section
+
+
+class ModelSettings(Section):
+    bundle: Path | None = Field(None, description="A bundle's folder; the shipped one by default")
+    folder: Path | None = Field(None, description="Made by `synthsift models fetch`; no download is tried")
+
+
+class TritonSettings(Section):
+    url: str | None = Field(None, description="gRPC host:port; without it the models run in-process")
+    deadline_s: float = Field(30, gt=0, description="For one request")
+    tls: bool = False
+    ca_file: Path | None = None
+
+
+class PolicySettings(Section):
+    """A threshold left out is the bundle's."""
+
+    image_review: float | None = Field(None, ge=0, le=1)
+    image_flag: float | None = Field(None, ge=0, le=1)
+    video_review: float | None = Field(None, ge=0, le=1)
+    video_flag: float | None = Field(None, ge=0, le=1)
+    unjudged: Literal["allow", "review"] = Field("allow", description="For pictures too small or flat to judge")
