@@ -1,0 +1,64 @@
+"""What posting does to a picture. Every tier is picklable, and gives the same pixels each time."""
+
+import zlib
+from collections.abc import Callable
+from functools import partial
+from typing import cast
+
+import cv2
+import numpy as np
+
+from synthsift.frames import Pixels, shrink
+
+Degrade = Callable[[Pixels], Pixels]
+
+
+def encode_jpeg(pixels: Pixels, quality: int) -> bytes:
+    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, int(quality)])[1].tobytes()
+
+
+def jpeg(pixels: Pixels, quality: int) -> Pixels:
+    encoded = np.frombuffer(encode_jpeg(pixels, quality), np.uint8)
+    return cast(Pixels, cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB))
+
+
+def blur(pixels: Pixels, sigma: float) -> Pixels:
+    """Gaussian; `sigma` is in pixels."""
+    return cast(Pixels, cv2.GaussianBlur(pixels, (0, 0), sigma))
+
+
+def noise(pixels: Pixels, sigma: float, rng: np.random.Generator) -> Pixels:
+    """Gaussian; `sigma` is a share of the full range, so 0.01 is 2.55 grey levels."""
+    noisy = rng.standard_normal(pixels.shape, dtype=np.float32) * np.float32(255 * sigma) + pixels
+    return cast(Pixels, noisy.round().clip(0, 255).astype(np.uint8))
+
+
+class Repost:
+    """Shrunk to fit `long_side`, if there is one, and saved as JPEG."""
+
+    def __init__(self, quality: int, long_side: int | None = None) -> None:
+        self.quality = quality
+        self.long_side = long_side
+
+    def fit(self, pixels: Pixels) -> Pixels:
+        return shrink(pixels, self.long_side) if self.long_side else pixels
+
+    def __call__(self, pixels: Pixels) -> Pixels:
+        return jpeg(self.fit(pixels), self.quality)
+
+
+def _own_noise(pixels: Pixels, sigma: float) -> Pixels:
+    """Seeded by the picture, so that no two pictures share a pattern."""
+    return noise(pixels, sigma, np.random.default_rng(zlib.crc32(pixels[::16, ::16].tobytes())))
+
+
+TIERS: dict[str, Degrade | None] = {
+    "clean": None,
+    "web": Repost(60, long_side=768),
+    "harsh": Repost(40, long_side=512),
+    # The robustness tests of the F²C paper (arXiv:2511.00429).
+    **{f"noise-{sigma}": partial(_own_noise, sigma=sigma) for sigma in (0.001, 0.005, 0.01)},
+    **{f"blur-{sigma}": partial(blur, sigma=sigma) for sigma in (1, 2, 3)},
+    **{f"jpeg-{quality}": Repost(quality) for quality in (75, 50, 25)},
+}
