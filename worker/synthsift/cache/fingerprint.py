@@ -1,12 +1,26 @@
-"""What is kept of a frame to recognise it again."""
+"""What the cache needs of a frame. Every frame pays for this, so the rest waits until there is a look-up."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
+from synthsift.cache.luma import Grey, Luma
 from synthsift.cache.pdq import pdq
-from synthsift.frames import Frame, shrink
+from synthsift.frames import Box, Frame, Pixels
+
+LUMA_SIDE = 1280
+"""Enough to look again at a small face, wherever an earlier copy had one."""
+COLOUR_SIDE = 24
+DETAIL_BLOCKS = 48
+"""How many 8 px blocks are read on each axis."""
+DETAIL_FLOOR = 6
+"""A DCT coefficient above this is more than rounding, and hard compression would have zeroed it."""
+
+_DCT = cv2.dct(np.eye(8, dtype=np.float32), flags=cv2.DCT_ROWS)
+_BLOCK_DCT = np.kron(_DCT, _DCT)[:, 1:]
 
 
 @dataclass(frozen=True)
@@ -14,8 +28,30 @@ class FramePrint:
     t_s: float | None
     pdq: str
     quality: int
+    luma: Luma
+    colour: NDArray[np.uint8]
+    """Cr and Cb, coarsely."""
+    faces: tuple[Box, ...]
+    detail: float
+    """About how many DCT coefficients the frame has that matter. Shrinking, blur and JPEG all lower it."""
 
 
 def frame_print(frame: Frame) -> FramePrint:
-    luma = np.asarray(cv2.cvtColor(shrink(frame.pixels, 512), cv2.COLOR_RGB2GRAY), np.uint8)
-    return FramePrint(frame.t_s, *pdq(luma, *frame.pixels.shape[:2]))
+    grey = cast(Grey, cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY))
+    luma = Luma(grey, *grey.shape[::-1]).halved_while(lambda luma: max(luma.pixels.shape) > LUMA_SIDE)
+    return FramePrint(frame.t_s, *pdq(luma), luma, _colour(frame.pixels), frame.faces, _detail(grey))
+
+
+def _colour(pixels: Pixels) -> NDArray[np.uint8]:
+    sparse = cv2.resize(pixels, (12 * COLOUR_SIDE, 12 * COLOUR_SIDE), interpolation=cv2.INTER_LINEAR)
+    small = cv2.resize(sparse, (COLOUR_SIDE, COLOUR_SIDE), interpolation=cv2.INTER_AREA)
+    return np.ascontiguousarray(cv2.cvtColor(small, cv2.COLOR_RGB2YCrCb)[..., 1:], np.uint8)
+
+
+def _detail(grey: Grey) -> float:
+    rows, columns = (side // 8 for side in grey.shape)
+    if not rows or not columns:
+        return 0.0
+    grid = grey[: 8 * rows, : 8 * columns].reshape(rows, 8, columns, 8).swapaxes(1, 2)
+    blocks = grid[:: -(-rows // DETAIL_BLOCKS), :: -(-columns // DETAIL_BLOCKS)].reshape(-1, 64)
+    return float(np.count_nonzero(np.abs(blocks @ _BLOCK_DCT) > DETAIL_FLOOR) / len(blocks) * rows * columns)
