@@ -1,13 +1,41 @@
+from pathlib import Path
+
+from pydantic import Field, FilePath
+
 from synthsift.settings.section import Section
 
 
 class Sources(Section):
-    pass
+    """Where uploads may come from. Anything not listed is denied."""
+
+    folders: list[Path] = Field([], description="Folders that `file://` uploads may be in")
+    hosts: list[str] = Field(
+        [], description="Hosts for `https://` uploads: `cdn.example.com`, `*.example.com` or `store:8443`"
+    )
+    buckets: list[str] = Field([], description="Buckets for `s3://` uploads")
+    s3_endpoint: str | None = Field(None, description="The URL of an S3-compatible store, instead of AWS")
+    ca_file: FilePath | None = Field(None, description="PEM certificates to trust for HTTPS and S3")
+    attempts: int = Field(5, ge=1, description="Tries for an object that is missing or answers with an error")
+    retry_wait_s: float = Field(0.5, ge=0, description="The wait before the second try; it doubles each time")
+    timeout_s: float = Field(10, gt=0, description="The longest wait for a connection, or for more bytes")
+    outage_s: float = Field(
+        900, ge=0, description="How long to wait for an HTTPS host that is down before its uploads fail"
+    )
 
 
 class Limits(Section):
-    pass
+    """What one upload may cost."""
+
+    max_bytes: int = Field(4 * 2**30, gt=0, description="The largest file")
+    max_pixels: int = Field(2**28, gt=0, description="The largest image or video frame, width times height")
+    max_duration_s: float = Field(4 * 3600, gt=0, description="The longest video or animation")
+    max_frames: int = Field(32, ge=1, description="The most frames that are sampled from one video")
+    fetch_timeout_s: float = Field(600, gt=0, description="The longest download")
+    decode_timeout_s: float = Field(120, gt=0, description="The longest that a child process may take")
+    decode_memory_mb: int = Field(4096, ge=256, description="The memory of each child process, in MiB")
 
 
 class ProvenanceSettings(Section):
-    pass
+    trust_list: FilePath | None = Field(
+        None, description="PEM root certificates. A C2PA signature that chains to one is `trusted`"
+    )

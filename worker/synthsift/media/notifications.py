@@ -1,0 +1,45 @@
+"""S3 event notifications, as AWS, MinIO and Ceph write them, read as uploads."""
+
+from typing import Any
+from urllib.parse import unquote_plus
+
+from pydantic import ValidationError
+
+from synthsift.errors import UploadError
+from synthsift.events import Upload
+
+
+def s3_uploads(document: dict[str, Any]) -> list[Upload] | None:
+    """None if it is no notification; empty if it reports no new file. A broken one raises `UploadError`."""
+    if "upload_id" in document:
+        return None
+    if document.get("Event") == "s3:TestEvent":
+        return []
+    try:
+        if document.get("source") == "aws.s3":
+            created = document["detail-type"] == "Object Created"
+            events = [(document["detail"], document.get("time"))] if created else []
+        elif "Records" in document:
+            records = [record for record in document["Records"] if _is_new_file(record["eventName"])]
+            events = [(record["s3"], record.get("eventTime")) for record in records]
+        else:
+            return None
+        # A key that ends in a slash is a console's way of making a folder.
+        return [
+            _upload(s3, time) for s3, time in events if not unquote_plus(s3["object"]["key"]).endswith("/")
+        ]
+    except (AttributeError, KeyError, TypeError, ValidationError) as error:
+        message = "an S3 notification needs an event name, a bucket name and an object key in each record"
+        raise UploadError("malformed_event", message) from error
+
+
+def _is_new_file(event_name: str) -> bool:
+    # MinIO reports changes of tags and retention as ObjectCreated too.
+    return event_name.removeprefix("s3:") in {
+        f"ObjectCreated:{how}" for how in ("Put", "Post", "Copy", "CompleteMultipartUpload")
+    }
+
+
+def _upload(s3: dict[str, Any], time: Any) -> Upload:
+    uri = f"s3://{s3['bucket']['name']}/{unquote_plus(s3['object']['key'])}"
+    return Upload(upload_id=uri, uri=uri, uploaded_at=time)
