@@ -106,7 +106,8 @@ def _meaning(row: dict[str, str], column: str, spellings: Mapping[str, T], advic
 def _from_folder(folder: Path) -> list[Example]:
     children = sorted(child for child in folder.iterdir() if child.is_dir() and _is_content(child.name))
     labels = {child: LABELS.get(plain(child.name)) for child in children}
-    if "real" not in labels.values():
+    # Numbered folders are as often a camera's as a label.
+    if not any(label and not child.name.isdigit() for child, label in labels.items()):
         return [Example(file) for file in _files(folder)]
     if strays := [child.name for child, label in labels.items() if label is None]:
         raise SynthsiftError(f"{folder}: move {strays} out, or under real/, fake/ or faceswap/")

@@ -61,13 +61,15 @@ class Curve:
         return np.where(called > 0, self.fakes / np.maximum(called, 1), 1.0)
 
     def auc(self) -> float:
-        return float(np.trapezoid(self.recalls, self.false_positive_rates))
+        area = (self.reals[1:] - self.reals[:-1]) @ (self.fakes[1:] + self.fakes[:-1]) / 2
+        return float(area / (self.reals[-1] * self.fakes[-1]))
 
     def average_precision(self) -> float:
         return float(np.diff(self.recalls) @ self.precisions[1:])
 
     def recall_at(self, rate: float) -> float:
-        return float(self.recalls[self.reals <= _allowed(self.reals[-1], rate)][-1])
+        beyond = self.reals.searchsorted(_allowed(self.reals[-1], rate), side="right")
+        return float(self.fakes[beyond - 1] / self.fakes[-1])
 
 
 def auc(fake: ArrayLike, scores: ArrayLike) -> float:
@@ -97,7 +99,9 @@ def threshold_for(real_scores: ArrayLike, rate: float) -> float:
     allowed = _allowed(len(falling), rate)
     if allowed >= len(falling):
         return min(0.0, float(falling[-1]))
-    return math.nextafter(falling[allowed], math.inf)
+    # NumPy compares in the scores' own precision, where a smaller step would be rounded away.
+    precision = np.result_type(np.asarray(real_scores), np.float32).type
+    return float(np.nextafter(precision(falling[allowed]), precision(math.inf)))
 
 
 def _allowed(count: float, rate: float) -> int:
@@ -129,4 +133,4 @@ def resamples(fake: ArrayLike, groups: Sequence[str] | None = None) -> list[NDAr
 def estimate(value: float, resampled: ArrayLike) -> Estimate:
     """With the percentile interval."""
     low, high = np.quantile(np.asarray(resampled, dtype=np.float64), [TAIL, 1 - TAIL])
-    return Estimate(value, float(low), float(high))
+    return Estimate(float(value), float(low), float(high))

@@ -1,0 +1,78 @@
+import sys
+import tomllib
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from synthsift.cli.app import BundleOption, Config, app
+from synthsift.cli.measuring import Kinds, Manifest, Split, Work, named, positive_rate, rate, write
+from synthsift.errors import SynthsiftError
+
+
+@app.command()
+def calibrate(
+    manifest: Manifest,
+    false_positive_rate: Annotated[
+        float, typer.Option(parser=positive_rate, metavar="RATE", help="Of real files, the most to flag.")
+    ] = "0.5%",  # type: ignore[assignment]
+    review_budget: Annotated[
+        float, typer.Option(parser=rate, metavar="RATE", help="Of real files, the most to send to review.")
+    ] = "5%",  # type: ignore[assignment]
+    split: Split = None,
+    tier: Annotated[str, typer.Option(help="Degrade the files first: web or harsh.")] = "clean",
+    kind: Kinds = None,
+    bundle: BundleOption = None,
+    out: Annotated[Path | None, typer.Option(help="Write the [policy] table here.")] = None,
+    work: Work = None,
+    config: Config = None,
+) -> None:
+    """Choose thresholds from your own labelled files."""
+    from synthsift.cli.progress import track
+    from synthsift.evaluation.degrade import TIERS
+    from synthsift.evaluation.manifest import KINDS
+    from synthsift.evaluation.outcomes import choose, read_labelled
+    from synthsift.evaluation.scoring import Scorer
+    from synthsift.evaluation.terminal import print_calibration
+    from synthsift.evaluation.thresholds import choose_thresholds, policy_table, require_enough_listed
+    from synthsift.settings import load_settings
+
+    if tier not in TIERS:
+        raise SynthsiftError(f"--tier {tier!r} is not one of {', '.join(TIERS)}")
+    examples = choose(read_labelled(manifest, split), named(kind, KINDS.values(), "--kind"))
+    if not kind and (crops := sum(example.kind == "facecrop" for example in examples)):
+        print(
+            f"Leaving out {crops} face crops, which are not uploads; --kind facecrop keeps them.",
+            file=sys.stderr,
+        )
+        examples = [example for example in examples if example.kind != "facecrop"]
+    require_enough_listed(examples, false_positive_rate, review_budget)
+    with closing(Scorer(load_settings(config, models={"bundle": bundle}), work, track)) as scorer:
+        outcomes = scorer.outcomes(examples, tier)
+    choices = []
+    try:
+        choices = choose_thresholds(outcomes, false_positive_rate, review_budget)
+    finally:
+        # Files without a score may be why the sample is refused.
+        print_calibration(choices, outcomes, tier)
+    table = policy_table(choices, scorer.model_version, false_positive_rate, review_budget)
+    if out:
+        _refuse_to_lose_settings(out, table)
+        write(out, table)
+    else:
+        print(table, end="")
+
+
+def _refuse_to_lose_settings(out: Path, table: str) -> None:
+    if not out.is_file():
+        return
+    try:
+        held = tomllib.loads(out.read_text(encoding="utf-8-sig"))
+        safe = set(held) <= {"policy"} and set(held.get("policy", {})) <= set(tomllib.loads(table)["policy"])
+    except (OSError, ValueError, TypeError):
+        safe = False
+    if not safe:
+        raise SynthsiftError(
+            f"{out} holds more than these thresholds; leave --out off, and copy the table in"
+        )

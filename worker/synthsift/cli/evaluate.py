@@ -1,0 +1,73 @@
+import json
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from synthsift.cli.app import AsJson, BundleOption, Config, app
+from synthsift.cli.measuring import Kinds, Manifest, Split, Work, named, positive_rate, write
+from synthsift.errors import SynthsiftError
+
+TIER_HELP = "clean (the default), web, harsh, one level such as blur-2, paper or all; may be repeated."
+
+
+@app.command()
+def evaluate(
+    manifest: Manifest,
+    split: Split = None,
+    tier: Annotated[list[str] | None, typer.Option(help=TIER_HELP)] = None,
+    kind: Kinds = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="A seeded sample of this many files.")] = None,
+    false_positive_rate: Annotated[
+        float, typer.Option(parser=positive_rate, metavar="RATE", help="The rate that recall is given at.")
+    ] = "1%",  # type: ignore[assignment]
+    bundle: BundleOption = None,
+    against: Annotated[Path | None, typer.Option(help="Another bundle's folder, to compare with.")] = None,
+    html: Annotated[Path | None, typer.Option(help="Write a report with plots and mistakes here.")] = None,
+    as_json: AsJson = False,
+    work: Work = None,
+    config: Config = None,
+) -> None:
+    """Measure a bundle on labelled files."""
+    from synthsift.cli.progress import track
+    from synthsift.evaluation.degrade import TIERS
+    from synthsift.evaluation.manifest import KINDS
+    from synthsift.evaluation.outcomes import choose, read_labelled
+    from synthsift.evaluation.page import render_page
+    from synthsift.evaluation.report import POSTED_TIERS, Run, build_report, featured
+    from synthsift.evaluation.scoring import Scorer
+    from synthsift.evaluation.terminal import print_report
+    from synthsift.settings import load_settings
+    from synthsift.settings.models import PolicySettings, TritonSettings
+
+    sets = {"all": list(TIERS), "paper": [name for name in TIERS if name not in POSTED_TIERS]}
+    asked = named(tier, [*TIERS, *sets], "--tier") or ["clean"]
+    tiers = list(dict.fromkeys(name for choice in asked for name in sets.get(choice, [choice])))
+    listed = read_labelled(manifest, split)
+    examples = choose(listed, named(kind, KINDS.values(), "--kind"), limit)
+
+    def run_of(scorer: Scorer) -> Run:
+        outcomes = {name: scorer.outcomes(examples, name) for name in tiers}
+        return Run(scorer.model_version, scorer.thresholds, listed, outcomes)
+
+    with closing(Scorer(load_settings(config, models={"bundle": bundle}), work, track)) as scorer:
+        baseline = None
+        if against:
+            # The configured thresholds and Triton's weights belong to the bundle under test.
+            own = {"policy": PolicySettings(), "triton": TritonSettings()}
+            settings = load_settings(config, models={"bundle": against}).model_copy(update=own)
+            with closing(Scorer(settings, work, track)) as other:
+                baseline = run_of(other)
+        run = run_of(scorer)
+        shapes = {name: scorer.shapes(examples, name) for name in featured(tiers)}
+        report = build_report(run, false_positive_rate, shapes, baseline)
+        if as_json:
+            print(json.dumps(asdict(report), indent=1, allow_nan=False))
+        else:
+            print_report(report)
+        if html:
+            write(html, render_page(report, run, manifest.resolve().name, scorer.thumbnail))
+    if len(report.unscored) == len(examples) * len(tiers):
+        raise SynthsiftError("none of the files could be scored")

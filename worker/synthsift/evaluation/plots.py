@@ -1,0 +1,84 @@
+"""The points of the report's plots, each from 0 to 1 along both axes. The template draws them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from synthsift.evaluation.figures import has_both, ranking, scored
+from synthsift.evaluation.outcomes import Outcome
+from synthsift.evaluation.statistics import share
+
+Point = tuple[float, float]
+
+FUSED = "score"
+LOWEST_RATE = 0.001
+BINS = 10
+EVEN_TICKS = [(step / 4, f"{25 * step}%") for step in range(5)]
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    x: str
+    y: str
+    guide: list[Point]
+    """What chance, or perfect calibration, would give."""
+    lines: dict[str, list[Point]] = field(default_factory=dict)
+    dots: list[tuple[float, float, float, float, str]] = field(default_factory=list)
+    """x, y, the ends of y's interval, and a caption."""
+    x_ticks: Sequence[tuple[float, str]] = tuple(EVEN_TICKS)
+
+
+def plots_of(outcomes: Sequence[Outcome], signals: Sequence[str]) -> list[Plot]:
+    judged = scored(outcomes)
+    if not has_both(judged):
+        return []
+    members = {name: scored(outcomes, name) for name in signals}
+    curves = {name: ranking(found, name).curve() for name, found in members.items() if has_both(found)}
+    curves[FUSED] = ranking(judged).curve()
+    chance = np.geomspace(LOWEST_RATE, 1, 40)
+    fakes = sum(outcome.fake for outcome in judged) / len(judged)
+    return [
+        Plot(
+            "ROC",
+            "Reals called fake (log scale)",
+            "Fakes caught",
+            _points(_log(chance), chance),
+            {name: _points(_log(c.false_positive_rates), c.recalls) for name, c in curves.items()},
+            x_ticks=[(step / 3, text) for step, text in enumerate(("≤0.1%", "1%", "10%", "100%"))],
+        ),
+        Plot(
+            "Precision and recall",
+            "Fakes caught",
+            "Precision",
+            [(0, fakes), (1, fakes)],
+            {name: _points(c.recalls[1:], c.precisions[1:]) for name, c in curves.items()},
+        ),
+        Plot("Calibration", "Score", "Share that is fake", [(0, 0), (1, 1)], dots=_reliability(judged)),
+    ]
+
+
+def _log(rates: ArrayLike) -> ArrayLike:
+    """Moderation works at rates that a linear axis would hide in its first pixels."""
+    return 1 - np.log(np.maximum(rates, LOWEST_RATE)) / np.log(LOWEST_RATE)  # type: ignore[no-any-return]
+
+
+def _points(x: ArrayLike, y: ArrayLike) -> list[Point]:
+    """Without those too close together to see."""
+    points = np.column_stack([x, y])
+    cells = (points * 300).round()
+    moved = np.r_[True, (cells[1:] != cells[:-1]).any(axis=1)]
+    return [(float(across), float(up)) for across, up in points[moved]]
+
+
+def _reliability(outcomes: Sequence[Outcome]) -> list[tuple[float, float, float, float, str]]:
+    scores, fake = np.array([o.score() for o in outcomes]), np.array([o.fake for o in outcomes])
+    bins = np.minimum(scores * BINS, BINS - 1).astype(int)
+    dots = []
+    for index in np.unique(bins):
+        count, total = int(fake[bins == index].sum()), int((bins == index).sum())
+        found, mean = share(count, total), float(scores[bins == index].mean())
+        dots.append((mean, found.value, found.low, found.high, f"{count} of {total} are fake"))
+    return dots

@@ -1,0 +1,127 @@
+"""Thresholds that keep real files within a false-positive rate and a review budget."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import bdtr
+
+from synthsift.errors import SynthsiftError
+from synthsift.evaluation.manifest import Example
+from synthsift.evaluation.outcomes import Outcome
+from synthsift.evaluation.statistics import Estimate, share, threshold_for
+from synthsift.events import MediaType
+
+DOUBT = 0.05
+"""The chance, at most, that new real files like the sample are flagged more often than was asked."""
+LEAVE_OUT = "; `--kind image` or `--kind video` calibrates one alone"
+
+
+@dataclass(frozen=True)
+class Choice:
+    media_type: MediaType
+    review: float
+    flag: float
+    reals: int
+    fakes: int
+    reals_flagged: Estimate
+    reals_reviewed: Estimate
+    fakes_flagged: Estimate | None
+    fakes_reviewed: Estimate | None
+
+
+def reals_needed(rate: float) -> int:
+    """With fewer, even a sample with no false positive leaves too much doubt."""
+    return math.ceil(math.log(DOUBT) / math.log1p(-rate))
+
+
+def require_support(reals: int, what: str, rate: float, budget: float, advice: str = "") -> None:
+    for name, asked, needed in (
+        ("false-positive rate", rate, reals_needed(rate)),
+        ("review budget", budget, math.ceil(1 / budget) if budget else 0),
+    ):
+        if reals < needed:
+            enough = ""
+            if name == "false-positive rate" and reals:
+                enough = f", which support {math.ceil(10_000 * (1 - DOUBT ** (1 / reals))) / 100:g}% or more"
+            raise SynthsiftError(
+                f"a {name} of {100 * asked:g}% needs {needed} real {what}, "
+                f"and there are {reals}{enough}{advice}"
+            )
+
+
+def require_enough_listed(examples: Sequence[Example], rate: float, budget: float) -> None:
+    """Refuses, before any time is spent on scoring, a sample that is too small even if every file scores."""
+    names = {"": "files", "image": "images", "facecrop": "images", "video": "videos"}
+    types = {names[example.kind] for example in examples}
+    for name in sorted(types) or ["files"]:
+        reals = [
+            e for e in examples if e.label == "real" and (names[e.kind] in (name, "files") or name == "files")
+        ]
+        require_support(len(reals), name, rate, budget, LEAVE_OUT if len(types) > 1 else "")
+
+
+def choose_thresholds(outcomes: Sequence[Outcome], rate: float, budget: float) -> list[Choice]:
+    """One choice for each type of media among the files."""
+    scores: dict[MediaType, tuple[dict[str, float], dict[str, float]]] = {}
+    for outcome in outcomes:
+        media, score = outcome.label.media, outcome.score()
+        if media and score is not None:
+            # A copy of a file is no more evidence than the file.
+            scores.setdefault(media.type, ({}, {}))[outcome.fake][media.sha256] = score
+    if not scores:
+        raise SynthsiftError("none of the files could be scored")
+    advice = LEAVE_OUT if len(scores) > 1 else ""
+    for media_type, (reals, _) in scores.items():
+        require_support(len(reals), f"{media_type}s, scored and distinct", rate, budget, advice)
+    return [
+        _choose(media_type, list(reals.values()), list(fakes.values()), rate, budget)
+        for media_type, (reals, fakes) in sorted(scores.items())
+    ]
+
+
+def _choose(
+    media_type: MediaType, reals: list[float], fakes: list[float], rate: float, budget: float
+) -> Choice:
+    count = len(reals)
+    # The most false positives that would still be unlikely if the true rate were as high as `rate`.
+    allowed = int((bdtr(np.arange(count), count, rate) <= DOUBT).sum()) - 1
+    flag = threshold_for(reals, allowed / count)
+    if flag > 1:
+        raise SynthsiftError(
+            f"{reals.count(1.0)} real {media_type}s score 1, so no threshold keeps to that rate; "
+            "check their labels with `synthsift evaluate --html`"
+        )
+    flagged = sum(score >= flag for score in reals)
+    review = min(flag, threshold_for(reals, flagged / count + budget))
+
+    def between(scores: list[float], low: float, high: float = math.inf) -> Estimate:
+        return share(sum(low <= score < high for score in scores), len(scores))
+
+    return Choice(
+        media_type=media_type,
+        review=review,
+        flag=flag,
+        reals=count,
+        fakes=len(fakes),
+        reals_flagged=between(reals, flag),
+        reals_reviewed=between(reals, review, flag),
+        fakes_flagged=between(fakes, flag) if fakes else None,
+        fakes_reviewed=between(fakes, review, flag) if fakes else None,
+    )
+
+
+def policy_table(choices: Sequence[Choice], model_version: str, rate: float, budget: float) -> str:
+    lines = [
+        f"# For model {model_version!a}:",
+        f"# at most {100 * rate:g}% of real files flagged, {100 * budget:g}% reviewed.",
+        "[policy]",
+    ]
+    for choice in choices:
+        # In full: rounding down would flag the real file just below the threshold.
+        lines += [
+            f"{choice.media_type}_review = {choice.review!r}",
+            f"{choice.media_type}_flag = {choice.flag!r}",
+        ]
+    return "\n".join(lines) + "\n"
