@@ -1,51 +1,138 @@
-"""The cache as the pipeline sees it."""
+"""The cache as the pipeline sees it: by bytes first, then by looks."""
 
-from collections.abc import Iterator
+import secrets
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 
-from pydantic import BaseModel
-
+from synthsift.cache.entry import Entry, Match, StoreDown, is_finite, retold
 from synthsift.cache.fingerprint import FramePrint
+from synthsift.cache.likeness import Likeness
+from synthsift.cache.pdq import MIN_QUALITY
+from synthsift.cache.verify import why_different
 from synthsift.events import Media, NearMatch
 from synthsift.evidence import Evidence
+from synthsift.metrics import CACHE_LOOKUPS, STAGE_SECONDS
 from synthsift.settings.cache import CacheSettings
 
-
-class Entry(BaseModel):
-    evidence: Evidence
-    near_matches: list[NearMatch] = []
-
-
-class Match(BaseModel):
-    evidence: Evidence | None = None
-    near_matches: list[NearMatch] = []
+CANDIDATES = 4
+"""How many scored neighbours are checked, and how many that are being scored."""
+MIN_SIDE = 96
+"""A smaller picture has too few pixels to show that it is the same one."""
+FIRST_POLL_S, SLOWEST_POLL_S = 0.005, 0.05
 
 
 class Cache:
-    def __init__(self, settings: CacheSettings, model_version: str) -> None:
-        import redis
+    """For many threads at once. When Redis fails, every look-up is a miss and nothing is raised."""
 
-        assert settings.url
-        self._redis = redis.Redis.from_url(settings.url.get_secret_value(), socket_timeout=0.25)
-        self._faults = redis.RedisError
-        self._prefix = f"synthsift:cache:{model_version}:"
+    def __init__(self, settings: CacheSettings, model_version: str) -> None:
+        # Importing redis takes time that a scan without a cache, and every child, would pay.
+        from synthsift.cache.store import Store
+
+        self._settings = settings
+        self._store = Store(settings, model_version)
+        self.close = self._store.close
 
     @contextmanager
     def exact(self, sha256: str) -> Iterator[Entry | None]:
-        stored = None
-        with suppress(self._faults):
-            stored = self._redis.get(self._prefix + sha256)
-        yield Entry.model_validate_json(stored) if stored else None
+        """After None, other callers with the same bytes wait until the block ends, or for `wait_s`."""
+        token, entry = secrets.token_hex(8), None
+        with suppress(StoreDown):
+            deadline = time.monotonic() + self._settings.wait_s
+            entry = _wait_for_entry(lambda: self._store.entry_or_lease(sha256, token), deadline)
+        if entry:
+            CACHE_LOOKUPS.labels("exact").inc()
+            yield entry
+            return
+        try:
+            yield None
+        finally:
+            with suppress(StoreDown):
+                self._store.release(sha256, token)
 
     @contextmanager
-    def similar(self, media: Media, prints: list[FramePrint]) -> Iterator[Match]:
-        yield Match()
+    def similar(self, media: Media, prints: Sequence[FramePrint]) -> Iterator[Match]:
+        """After a match without evidence, other copies of the picture wait likewise."""
+        match, pdq = Match(), self._key(media, prints)
+        try:
+            with STAGE_SECONDS.labels("match").time():
+                answered = not self._store.resting
+                if pdq:
+                    try:
+                        self._search(pdq, media, prints, match)
+                    except StoreDown:
+                        answered = False
+            CACHE_LOOKUPS.labels(
+                "perceptual" if match.evidence else "miss" if answered else "unavailable"
+            ).inc()
+            yield match
+        finally:
+            if pdq:
+                with suppress(StoreDown):
+                    self._store.withdraw(pdq, media.sha256)
 
-    def store(self, evidence: Evidence, prints: list[FramePrint], match: Match) -> None:
-        with suppress(self._faults):
-            self._redis.set(
-                self._prefix + evidence.media.sha256, Entry(evidence=evidence).model_dump_json(), 3600
+    def store(self, evidence: Evidence, prints: Sequence[FramePrint], match: Match) -> None:
+        """Only what was scored is indexed, so a copy of a copy is still checked against the original."""
+        if not is_finite(evidence):
+            return
+        sha256 = evidence.media.sha256
+        entry = Entry(evidence=evidence, near_matches=match.near_matches).model_dump_json().encode()
+        indexed = match.indexed if evidence.frames and not match.origin else None
+        with suppress(StoreDown):
+            self._store.put(
+                sha256, entry, match.origin or sha256, [n.sha256 for n in match.near_matches], indexed
             )
 
-    def close(self) -> None:
-        self._redis.close()
+    def forget(self, sha256: str) -> bool:
+        """False if Redis could not be reached: the erasure has then to be repeated."""
+        with suppress(StoreDown):
+            self._store.forget(sha256.lower())
+            return True
+        return False
+
+    def ping(self) -> bool:
+        with suppress(StoreDown):
+            self._store.ping()
+            return True
+        return False
+
+    def _key(self, media: Media, prints: Sequence[FramePrint]) -> str | None:
+        """The middle one of the hashes that are good enough: videos share their intros and endings."""
+        if not self._settings.perceptual or min(media.width, media.height) < MIN_SIDE:
+            return None
+        hashes = [frame.pdq for frame in prints if frame.quality >= MIN_QUALITY]
+        return hashes[len(hashes) // 2] if hashes else None
+
+    def _search(self, pdq: str, media: Media, prints: Sequence[FramePrint], match: Match) -> None:
+        deadline = time.monotonic() + self._settings.wait_s
+        match.indexed = pdq, Likeness.of(media, prints).pack()
+        scored, claims = self._store.search_and_claim(pdq, media.sha256, match.indexed[1])
+        nearest = sorted(scored, key=lambda neighbour: neighbour.distance)
+        candidates = [n for n in nearest[:CANDIDATES] + claims[:CANDIDATES] if n.sha256 != media.sha256]
+        likenesses = self._store.likenesses([candidate.sha256 for candidate in candidates])
+        for (sha256, distance), packed in zip(candidates, likenesses, strict=True):
+            try:
+                known = Likeness.unpack(packed or b"")
+            except ValueError:
+                continue  # Evicted, withdrawn or damaged.
+            if reason := why_different(known, media, prints):
+                match.near_matches.append(NearMatch(sha256=sha256, distance=distance, reason=reason))
+            elif entry := _wait_for_entry(partial(self._store.scored_entry, sha256), deadline):
+                match.evidence, match.origin = retold(entry.evidence, known, media, prints), sha256
+                # A repost of a face swap is as near to the real picture as the swap was.
+                noted = {near.sha256: near for near in entry.near_matches + match.near_matches}
+                match.near_matches = list(noted.values())[: 2 * CANDIDATES]
+                return
+
+
+def _wait_for_entry(ask: Callable[[], bytes | bool], deadline: float) -> Entry | None:
+    """`ask` gives the entry, False for "not yet" or True for "there will be none"."""
+    pause = FIRST_POLL_S
+    while (answer := ask()) is False and time.monotonic() + pause < deadline:
+        time.sleep(pause)
+        pause = min(1.5 * pause, SLOWEST_POLL_S)
+    if isinstance(answer, bytes):
+        with suppress(ValueError):
+            return Entry.model_validate_json(answer)
+    return None

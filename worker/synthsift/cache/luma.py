@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from synthsift.frames import Box
 
 Grey = NDArray[np.uint8]
+Levels = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -39,19 +40,22 @@ class Luma:
         """The width and height of `box`, in our pixels."""
         return box.width * self.width / self.step, box.height * self.height / self.step
 
-    def sample(self, box: Box, columns: int, rows: int) -> Grey:
+    def sample(self, box: Box, columns: int, rows: int) -> Levels:
         """`box` at the given size, filtered so that copies of any size give nearly the same values."""
-        luma = self.halved_while(lambda luma: luma.span(box)[0] >= 4 * columns)
+        luma = self.halved_while(lambda luma: luma.span(box)[0] >= 6 * columns)
         width, height = luma.span(box)
-        across, down = width / (2 * columns), height / (2 * rows)
-        # pyrDown centres each output on an even input, so those are put at the centres of the cells.
-        left = box.x * luma.width / luma.step + across - 0.5
-        top = box.y * luma.height / luma.step + down - 0.5
-        double = cv2.warpAffine(
-            luma.pixels,
-            np.array([[across, 0, left], [0, down, top]]),
-            (2 * columns, 2 * rows),
+        across, down = width / columns, height / rows
+        left, top = box.x * luma.width / luma.step, box.y * luma.height / luma.step
+        # Half an output pixel of blur in all, of which half an input pixel is there already.
+        sigma = max(across**2 - 1, 0.04) ** 0.5 / 2
+        reach = 3 * sigma + 2
+        x, y = (max(int(start - reach), 0) for start in (left, top))
+        window = luma.pixels[y : int(top + height + reach), x : int(left + width + reach)]
+        sampled = cv2.warpAffine(
+            cv2.GaussianBlur(window.astype(np.float32), (2 * round(3 * sigma) + 1,) * 2, sigma),
+            np.array([[across, 0, left - x + across / 2 - 0.5], [0, down, top - y + down / 2 - 0.5]]),
+            (columns, rows),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
-        return cast(Grey, cv2.pyrDown(double))
+        return cast(Levels, sampled)

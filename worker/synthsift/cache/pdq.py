@@ -29,6 +29,10 @@ def pdq(luma: Luma) -> tuple[str, int]:
     return np.packbits(bits[::-1]).tobytes().hex(), min(int(steps) // 90, 100)
 
 
+def distance(one: str, other: str) -> int:
+    return (int(one, 16) ^ int(other, 16)).bit_count()
+
+
 @lru_cache(maxsize=16)
 def _sampler(length: int, step: int) -> NDArray[np.float32]:
     """What each run of `step` pixels on an axis gives to each sample, after two box blurs."""

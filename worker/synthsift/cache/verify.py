@@ -1,0 +1,119 @@
+"""Whether an upload is the same picture as one that was scored. In doubt it is not: a miss only costs time.
+
+Differences are in grey levels. The limits were chosen on the corpus's training split; docs/cache.md has the
+results on other pictures.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, cast
+
+import cv2
+import numpy as np
+
+from synthsift.cache.fingerprint import FramePrint
+from synthsift.cache.likeness import MAX_FACES, FrameLikeness, Likeness, Picture
+from synthsift.cache.luma import Levels, Luma
+from synthsift.cache.pdq import MAX_DISTANCE, distance
+from synthsift.events import Media, MediaType
+from synthsift.frames import Box
+
+Reason = Literal[
+    "shape_differs",
+    "frames_differ",
+    "face_differs",
+    "region_differs",
+    "picture_differs",
+    "colour_differs",
+    "new_face",
+    "better_copy",
+]
+
+
+class Tolerance(NamedTuple):
+    face: float
+    """Of a whole face."""
+    noise: float
+    """Of the picture at large, which is what re-encoding changes."""
+    outlier: float
+    """How many times that noise any one spot may differ by."""
+
+
+TOLERANCE: dict[MediaType, Tolerance] = {
+    "image": Tolerance(face=2.0, noise=1.3, outlier=2.3),
+    "video": Tolerance(face=3.0, noise=3.0, outlier=3.0),
+}
+NOISE_FLOOR = 0.3
+EDGE_ALLOWANCE = 0.02
+"""For each level a pixel of slope: resizing filters disagree at sharp edges."""
+MAX_COLOUR = 8
+MAX_GROWTH = 1.15
+MAX_DETAIL_GAIN = 1.3
+"""Beyond either, the newcomer shows what the models did not get to see."""
+MAX_STRETCH = 1.02
+MAX_SLIP_S = 0.25
+NEW_FACE_PX = 48
+"""A face of this size would be scored, so signals that lack it will not do. Smaller ones come and go."""
+
+
+def why_different(known: Likeness, media: Media, prints: Sequence[FramePrint]) -> Reason | None:
+    stretch = (media.width / media.height) / (known.media.width / known.media.height)
+    if media.type != known.media.type or max(stretch, 1 / stretch) > MAX_STRETCH:
+        return "shape_differs"
+    if len(prints) != len(known.frames) or not _same_time(media.duration_s, known.media.duration_s):
+        return "frames_differ"
+    pairs = list(zip(known.frames, prints, strict=True))
+    if any(distance(old.pdq, new.pdq) > MAX_DISTANCE for old, new in pairs):
+        return "frames_differ"
+    reasons = (_why_frames_differ(old, new, TOLERANCE[media.type]) for old, new in pairs)
+    reason = next(filter(None, reasons), None)
+    larger = media.width > MAX_GROWTH * known.media.width
+    finer = sum(new.detail for new in prints) > MAX_DETAIL_GAIN * sum(old.detail for old in known.frames)
+    return "better_copy" if (larger or finer) and reason in (None, "picture_differs") else reason
+
+
+def _why_frames_differ(old: FrameLikeness, new: FramePrint, tolerance: Tolerance) -> Reason | None:
+    difference = _difference(old.whole, new.luma)
+    typical, noise = np.percentile(difference[::3, ::3], (50, 95))
+    # Faces are read where the scored copy had them, so the detector's jitter and misses do not matter.
+    face = max((np.sqrt(np.square(_difference(face, new.luma)).mean()) for face in old.faces), default=0)
+    if face > tolerance.face:
+        return "face_differs" if face > tolerance.outlier * typical else "picture_differs"
+    if noise > tolerance.noise:
+        return "region_differs" if typical < tolerance.noise / 2 else "picture_differs"
+    if difference.max() > tolerance.outlier * (NOISE_FLOOR + noise):
+        return "region_differs"
+    if np.abs(np.frombuffer(old.colour, np.uint8) - new.colour.ravel().astype(int)).max() > MAX_COLOUR:
+        return "colour_differs"
+    for box in new.faces[: MAX_FACES // 2]:
+        side = max(box.width * new.luma.width, box.height * new.luma.height)
+        if side >= NEW_FACE_PX and not any(_holds(f.box, box) for f in old.faces):
+            return "new_face"
+    return None
+
+
+def _difference(known: Picture, luma: Luma) -> Levels:
+    """The root mean square difference around each pixel. The rim is left out: resizing invents it."""
+    whole = known.pixels()
+    old = whole[1:-1, 1:-1].astype(np.float32)
+    new = luma.sample(known.box, *whole.shape[::-1])[1:-1, 1:-1]
+    error = _local_rms(np.square(cv2.GaussianBlur(old - new, (5, 5), 0.7)))
+    slope = np.minimum(_slope(old), _slope(new))
+    return cast(Levels, error / (1 + EDGE_ALLOWANCE * slope))
+
+
+def _slope(levels: Levels) -> Levels:
+    across, down = (cv2.Sobel(levels, -1, dx, 1 - dx, scale=1 / 8) for dx in (1, 0))
+    return _local_rms(np.square(across) + np.square(down))
+
+
+def _local_rms(squares: Levels) -> Levels:
+    return cast(Levels, np.sqrt(cv2.GaussianBlur(squares, (7, 7), 1.2)))
+
+
+def _holds(outer: Box, inner: Box) -> bool:
+    x, y = inner.x + inner.width / 2 - outer.x, inner.y + inner.height / 2 - outer.y
+    return 0 <= x <= outer.width and 0 <= y <= outer.height
+
+
+def _same_time(one: float | None, other: float | None) -> bool:
+    return abs((one or 0) - (other or 0)) <= MAX_SLIP_S
