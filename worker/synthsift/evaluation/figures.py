@@ -74,8 +74,9 @@ def _ranked(
         "accuracy": lambda _, weights: accuracy(ranks.fake, scores, weights),
         "recall": lambda curve, _: curve.recall_at(rate),
     }
+    draws = resamples(ranks.fake, [outcome.example.group for outcome in outcomes])
     rows = []
-    for weights in (np.ones(len(outcomes)), *resamples(ranks.fake, [o.example.group for o in outcomes])):
+    for weights in [np.ones(len(outcomes), dtype=np.int32), *draws]:
         curve = ranks.curve(weights)
         rows.append([figures[name](curve, weights) for name in names])
     return {name: estimate(row[0], row[1:]) for name, row in zip(names, np.array(rows).T, strict=True)}
