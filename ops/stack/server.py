@@ -1,6 +1,7 @@
 """A child process that can be stopped, frozen and restarted, and that never outlives its parent."""
 
 import os
+import re
 import secrets
 import signal
 import socket
@@ -46,6 +47,7 @@ class Server:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder.resolve()
+        self.cwd = self.folder
         self.log = self.folder / "server.log"
         self.port = free_port()
         self.environment: dict[str, str] = {}
@@ -59,7 +61,7 @@ class Server:
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 self.command,
-                cwd=self.folder,
+                cwd=self.cwd,
                 env=os.environ | self.environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -81,9 +83,13 @@ class Server:
         while not self.is_ready():
             if not self.running or time.monotonic() > deadline:
                 self.kill()
-                tail = self.log.read_text(errors="replace")[-4000:]
-                raise RuntimeError(f"{type(self).__name__} did not start. Its log ends:\n{tail}")
+                raise RuntimeError(f"{type(self).__name__} did not start. Its log ends:\n{self.log_tail()}")
             time.sleep(0.1)
+
+    def log_tail(self) -> str:
+        return re.sub(r"([ -])\1{3,}", r"\1", self.log.read_text(errors="replace"))[
+            -4000:
+        ]  # Triton pads tables.
 
     @property
     def running(self) -> bool:

@@ -59,8 +59,9 @@ class Triton(Server):
 
 
 def export_default_bundle(target: Path) -> Path:
-    from synthsift.bundle import Bundle
     from synthsift.inference.repository import export_repository
+
+    from synthsift.bundle import Bundle
     from synthsift.settings import load_settings
 
     models = load_settings().models

@@ -1,13 +1,105 @@
+"""The broker, the topics, and how the worker paces itself."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
+
 from synthsift.settings.section import Section
+
+TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 
 
 class KafkaSettings(Section):
-    pass
+    bootstrap_servers: str = Field(
+        "localhost:9092", min_length=1, description="host:port, with commas between"
+    )
+    group: str = Field("synthsift", min_length=1, description="Workers in one group share the uploads")
+    start_from: Literal["earliest", "latest"] = Field(
+        "earliest", description="Where a group with no offsets starts; `latest` skips what is waiting"
+    )
+    session_timeout_s: float = Field(30, ge=1, description="Until a dead worker's uploads go to the others")
+    send_timeout_s: float = Field(20, ge=1, description="Until an unacknowledged send counts as failed")
+    security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = Field(
+        "PLAINTEXT", description="As in any Kafka client"
+    )
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = Field(
+        "SCRAM-SHA-512", description="For the two SASL protocols"
+    )
+    sasl_username: str | None = Field(None, description="For the two SASL protocols")
+    sasl_password: SecretStr | None = Field(None, description="Best given in the environment")
+    sasl_password_file: FilePath | None = Field(None, description="Holds the password instead")
+    ssl_cafile: FilePath | None = Field(None, description="Authorities to trust, in PEM; else the system's")
+    ssl_certfile: FilePath | None = Field(None, description="A client certificate, in PEM")
+    ssl_keyfile: FilePath | None = Field(None, description="Its key")
+    ssl_password: SecretStr | None = Field(None, description="The key's password")
+    ssl_password_file: FilePath | None = Field(None, description="Holds the key's password instead")
+
+    @field_validator("bootstrap_servers", mode="before")
+    @classmethod
+    def _join_list(cls, servers: object) -> object:
+        return ",".join(map(str, servers)) if isinstance(servers, list) else servers
+
+    @model_validator(mode="after")
+    def _security_is_whole(self) -> Self:
+        login = [self.sasl_username, self.sasl_password or self.sasl_password_file]
+        if "SASL" in self.security_protocol and not all(login):
+            raise ValueError("SASL needs sasl_username, and sasl_password or sasl_password_file")
+        if "SASL" not in self.security_protocol and any(login):
+            raise ValueError("a SASL login is set, so security_protocol must be SASL_SSL or SASL_PLAINTEXT")
+        if "SSL" not in self.security_protocol and (self.ssl_cafile or self.ssl_certfile):
+            raise ValueError("a TLS file is set, so security_protocol must be SSL or SASL_SSL")
+        for name in ("sasl_password", "ssl_password"):
+            if getattr(self, name) and getattr(self, f"{name}_file"):
+                raise ValueError(f"give {name} or {name}_file, not both")
+        return self
+
+    def secrets(self) -> dict[str, str | None]:
+        """By kafka-python's names for them."""
+        return {
+            "sasl_plain_password": _reveal(self.sasl_password, self.sasl_password_file),
+            "ssl_password": _reveal(self.ssl_password, self.ssl_password_file),
+        }
+
+
+def _reveal(secret: SecretStr | None, file: Path | None) -> str | None:
+    if file:
+        return file.read_text(encoding="utf-8-sig").rstrip("\n")
+    return secret.get_secret_value() if secret else None
 
 
 class Topics(Section):
-    pass
+    uploads: TopicName = Field("media.uploads", description="What the worker reads")
+    labels: TopicName = Field("moderation.labels", description="Every outcome")
+    flags: TopicName = Field("moderation.flags", description="Flags, and their retractions")
+    review: TopicName = Field("moderation.review", description="Requests for a person's verdict")
+    dead_letters: TopicName = Field("moderation.dead-letters", description="Events that got an error")
+    verdicts: TopicName = Field("moderation.verdicts", description="People's verdicts; compacted")
+    shadow_labels: TopicName = Field("moderation.shadow-labels", description="All that a shadow run writes")
+    create: bool = Field(True, description="Create missing topics; otherwise a missing one is an error")
+    partitions: int = Field(12, ge=1, description="Of a created topic; the most workers that can share it")
+    replication_factor: int | None = Field(None, ge=1, description="Of a created topic; else the broker's")
+
+    @property
+    def live(self) -> list[str]:
+        return [self.uploads, self.labels, self.flags, self.review, self.dead_letters, self.verdicts]
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        if len({*self.live, self.shadow_labels}) <= len(self.live):
+            raise ValueError("each topic needs a name of its own")
+        return self
 
 
 class WorkerSettings(Section):
-    pass
+    shadow: bool = Field(False, description="A trial: its own group, topic and cache keys, and no flags")
+    http_host: str = Field("127.0.0.1", description="For /metrics, /livez and /readyz; 0.0.0.0 in a pod")
+    http_port: int = Field(9464, ge=0, le=65535, description="0 takes a free one, and logs it")
+    attempts: int = Field(3, ge=1, description="For an upload that fails while all else is healthy")
+    retry_s: float = Field(1, gt=0, description="The first wait before a retry; it doubles, up to 10 s")
+    max_waiting: int = Field(256, ge=1, description="Uploads waiting for a retry, at which reading pauses")
+    probe_s: float = Field(15, gt=0, description="Between health checks of the models, while they pass")
+    drain_s: float = Field(20, ge=0, description="How long SIGTERM waits for the work in hand")
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        "info", description="debug logs each label"
+    )

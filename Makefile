@@ -1,0 +1,50 @@
+# Each target does its own set-up. MEDIA and ONCE go to `run`; ARGS goes to `test` and `bench`.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+MAKEFLAGS += --no-print-directory
+
+# Taken as typed, so that a $ in a file's name survives.
+override MEDIA := $(value MEDIA)
+export MEDIA ONCE
+
+# uv is several times quicker, but only pip reads pip's configuration, such as a mirror.
+install = { $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --editable '$(1)' \
+	|| $(BIN)/python -m pip install --quiet --editable '$(1)'; } >&2
+
+.PHONY: run test lint bench clean
+
+run: $(VENV)/.base
+	@exec $(BIN)/python -m ops.run
+
+test: $(VENV)/.dev
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.base
+	@$(BIN)/python -m benchmarks $(ARGS)
+
+clean:
+	rm -rf $(VENV) build dist
+
+$(BIN)/uv:
+	@echo "Making $(VENV)" >&2
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Needs Python 3.11 or later: set PYTHON")'
+	@$(PYTHON) -m venv $(VENV) >&2
+	@$(BIN)/python -m pip install --quiet uv >&2
+
+$(VENV)/.base: pyproject.toml | $(BIN)/uv
+	@echo "Installing synthsift" >&2
+	@$(call install,.)
+	@touch $@
+
+EXTRAS := .[train,dev]
+$(VENV)/.dev: pyproject.toml | $(BIN)/uv
+	@echo "Installing synthsift with its train and dev extras" >&2
+	@$(call install,$(EXTRAS))
+	@touch $@ $(VENV)/.base

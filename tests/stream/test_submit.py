@@ -1,0 +1,43 @@
+import base64
+import os
+import subprocess
+import sys
+from datetime import datetime
+
+from ops.stack.worker import variables
+
+
+def submit(rig, *arguments, **changes):
+    environment = os.environ | variables(rig.sections(**changes))
+    command = [sys.executable, "-m", "synthsift", "submit", *arguments]
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+def test_small_unlisted_files_go_inline_and_the_rest_by_uri(rig, tmp_path):
+    (tmp_path / "listed").mkdir()
+    files = {"small é.jpg": b"\xff\xfe", "large.jpg": bytes(800_000), "listed/a #1.jpg": b"a"}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    signed = "https://cdn.example/a.jpg?signature=hush"
+
+    result = submit(
+        rig, tmp_path, signed, tmp_path / "absent.jpg", sources={"folders": [f"{tmp_path}/listed"]}
+    )
+
+    assert (result.returncode, result.stdout) == (1, f"submitted 4 to {rig.topics.uploads}\n")
+    assert "absent.jpg" in result.stderr
+    assert "1 went as file:// URIs" in result.stderr
+    events = {event["upload_id"].removeprefix(f"{tmp_path}/"): event for event in rig.read("uploads")}
+    assert base64.b64decode(events.pop("small é.jpg")["data"], "-_") == b"\xff\xfe"
+    for name in ("large.jpg", "listed/a #1.jpg"):
+        assert events.pop(name)["uri"] == (tmp_path / name).as_uri()
+    [(upload_id, event)] = events.items()
+    assert event["uri"] == signed
+    assert "hush" not in upload_id
+
+
+def test_rate_spaces_the_events(rig):
+    assert submit(rig, "--rate", "10", *(f"s3://b/{number}" for number in range(12))).returncode == 0
+    times = sorted(datetime.fromisoformat(event["uploaded_at"]) for event in rig.read("uploads"))
+    assert len(times) == 12
+    assert (times[-1] - times[0]).total_seconds() > 0.9

@@ -1,0 +1,237 @@
+"""Each way of failing, against a real broker."""
+
+import base64
+import random
+import time
+
+import pytest
+from kafka import KafkaProducer
+from kafka.admin import ConfigResource
+from prometheus_client import REGISTRY
+
+from ops.stack.kafka import Kafka
+from synthsift.errors import SynthsiftError, Unavailable
+from synthsift.stream.dead_letters import DeadLetter, original_events
+from synthsift.topics import ReviewRequest, ensure_topics
+from tests.stream.rig import Rig, ScriptedPipeline, eventually
+
+
+def names(count, prefix="u"):
+    return [f"{prefix}{number:03}" for number in range(count)]
+
+
+def error(code, status="error"):
+    return lambda: {"status": status, "error": {"code": code, "message": "scripted"}}
+
+
+def raises(exception):
+    def fail():
+        raise exception
+
+    return fail
+
+
+def test_each_outcome_reaches_its_topics(rig):
+    data = random.Random(0).randbytes(770_000)
+    large = {"upload_id": "large", "data": base64.b64encode(data).decode(), "priority": 3}
+    review = {"decision": "review"}.copy
+    script = {"fake": {"decision": "flag"}.copy, "text": error("not_media", "unsupported")}
+    rig.send("real", "fake", "text", {"upload_id": "small", "data": "AAEC"}, large, {"Event": "s3:TestEvent"})
+    rig.start(ScriptedPipeline(**script, small=review, large=review))
+
+    eventually(lambda: rig.committed() == 6)
+    assert rig.ids() == ["fake", "large", "real", "small", "text"]
+    assert rig.ids("flags") == ["fake"]
+    assert rig.ids("dead_letters") == []
+    requests = {r.label.upload_id: r for r in map(ReviewRequest.model_validate, rig.read("review"))}
+    assert requests.keys() == {"small", "large"}
+    assert requests["small"].upload.data == b"\0\1\2"
+    request = requests["large"]
+    assert (request.upload.data, request.upload.priority, request.source.offset) == (None, 3, 4)
+
+
+def test_a_slow_upload_holds_back_the_commit_and_nothing_else(rig, gate):
+    rig.send("first", "slow", *names(60))
+    rig.start(ScriptedPipeline(slow=gate.wait))
+
+    eventually(lambda: len(rig.ids()) == 61)
+    eventually(lambda: REGISTRY.get_sample_value("synthsift_consumer_lag", {"partition": "0"}) == 61)
+    assert rig.committed() == 1
+    gate.set()
+    eventually(lambda: rig.committed() == 62)
+
+
+def test_an_upload_that_keeps_failing_gets_bounded_retries_then_a_dead_letter(rig):
+    second_try = iter([error("decode_crashed")(), {}])
+    pipeline = ScriptedPipeline(
+        bug=raises(ZeroDivisionError("at https://cdn.example/a?signature=hush")),
+        deadline=raises(Unavailable("triton", "deadline exceeded")),
+        hangs=error("decode_timeout"),
+        nan=error("score_not_finite"),
+        wordy={"decision": "allow", "reasons": ["x" * 2**20]}.copy,
+        once=second_try.__next__,
+    )
+    rig.send(*pipeline.script)
+    rig.start(pipeline)
+
+    eventually(lambda: rig.committed() == 6)
+    assert pipeline.calls == {"bug": 3, "deadline": 3, "hangs": 3, "nan": 1, "wordy": 1, "once": 2}
+    assert {letter["upload_id"]: letter["error"]["code"] for letter in rig.read("dead_letters")} == {
+        "bug": "internal",
+        "deadline": "inference_failed",
+        "hangs": "decode_timeout",
+        "nan": "score_not_finite",
+        "wordy": "over_limit",
+    }
+    assert rig.ids() == sorted(pipeline.script)
+    assert [label["upload_id"] for label in rig.read("labels") if label["decision"]] == ["once"]
+    assert "hush" not in str(rig.read("labels"))
+
+
+def test_dead_letters_keep_events_of_any_size_byte_for_byte(rig, kafka):
+    events = [b"", b"\xff\xfe", random.Random(0).randbytes(1_048_400), b"{" * 3_000_000]
+    rig.send(*events[:3])
+    options = {"compression_type": "gzip", "max_request_size": 4_000_000}
+    with KafkaProducer(bootstrap_servers=kafka.bootstrap, **options) as producer:
+        producer.send(rig.topics.uploads, events[3], b"key").get(60)
+    rig.start(ScriptedPipeline())
+
+    eventually(lambda: rig.committed() == 4)
+    letters = map(DeadLetter.model_validate, rig.read("dead_letters"))
+    assert sorted(event for _, event in original_events(letters)) == sorted(events)
+
+
+@pytest.mark.parametrize("codec", ["snappy", "lz4", "zstd"])
+def test_reads_whatever_compression_the_platform_uses(rig, kafka, codec):
+    with KafkaProducer(bootstrap_servers=kafka.bootstrap, compression_type=codec) as producer:
+        producer.send(rig.topics.uploads, b'{"upload_id": "a", "uri": "%s"}' % (b"x" * 999)).get(60)
+    rig.start(ScriptedPipeline())
+    eventually(lambda: rig.ids() == ["a"])
+
+
+def test_a_model_outage_pauses_reading_and_dead_letters_nothing(rig, gate):
+    pipeline = ScriptedPipeline(default=gate.wait)
+    rig.send(*names(40))
+    worker = rig.start(pipeline, worker={"attempts": 1})
+    eventually(lambda: len(pipeline.calls) == pipeline.concurrency)
+    pipeline.models_up = False
+    gate.set()
+
+    eventually(lambda: "triton" in worker.health.faults)
+    time.sleep(1)
+    assert len(pipeline.calls) < 20
+    assert (rig.ids(), rig.committed()) == ([], 0)
+    pipeline.models_up = True
+    eventually(lambda: rig.committed() == 40 and not worker.health.faults)
+    assert (rig.ids(), rig.ids("dead_letters")) == (names(40), [])
+
+
+def test_a_storage_outage_holds_only_the_uploads_that_need_it(rig):
+    pipeline = ScriptedPipeline(**dict.fromkeys(names(10, "s"), raises(Unavailable("storage", "down"))))
+    rig.send(*names(10, "s"), *names(10))
+    worker = rig.start(pipeline)
+
+    eventually(lambda: rig.ids() == names(10) and pipeline.calls["s000"] > 4)
+    assert (rig.committed(), list(worker.health.faults)) == (0, ["storage"])
+    pipeline.script.clear()
+    eventually(lambda: rig.committed() == 20)
+    assert rig.ids("dead_letters") == []
+
+
+def test_reading_pauses_when_too_many_uploads_wait(rig):
+    pipeline = ScriptedPipeline(default=raises(Unavailable("storage", "down")))
+    rig.send(*names(100))
+    rig.start(pipeline, worker={"max_waiting": 10})
+    eventually(lambda: pipeline.calls["u000"] > 4)
+    assert len(pipeline.calls) <= 10 + 2 * pipeline.concurrency
+    pipeline.script.clear()
+    eventually(lambda: rig.committed() == 100)
+
+
+def test_nothing_is_committed_while_one_output_topic_refuses(rig):
+    def cap_flags(size):
+        rig.admin.alter_configs([ConfigResource("topic", rig.topics.flags, {"max.message.bytes": str(size)})])
+
+    cap_flags(100)
+    pipeline = ScriptedPipeline(fake={"decision": "flag"}.copy)
+    worker = rig.start(pipeline)
+    eventually(lambda: not worker.health.faults)
+    rig.send("fake", "real")
+
+    eventually(lambda: rig.ids() == ["fake", "real"] and "kafka" in worker.health.faults)
+    time.sleep(1)
+    assert rig.committed() == 0
+    cap_flags(2**20)
+    eventually(lambda: rig.committed() == 2)
+    assert (rig.ids(), rig.ids("flags"), pipeline.calls["fake"]) == (["fake", "real"], ["fake"], 1)
+
+
+def test_a_busy_worker_hands_over_a_partition_and_keeps_its_work_in_the_other(rig, gate):
+    busy, joining = ScriptedPipeline(default=gate.wait), ScriptedPipeline()
+    rig.send(*names(3, "a"), partition=0)
+    rig.send(*names(3, "b"), partition=1)
+    rig.start(busy)
+    eventually(lambda: len(busy.calls) == busy.concurrency)
+    second = rig.start(joining)
+
+    eventually(lambda: rig.committed() == 3)
+    gate.set()
+    eventually(lambda: rig.committed() == 6)
+    assert rig.ids() == names(3, "a") + names(3, "b")
+    second.stop()
+    rig.send("c", partition=0)
+    rig.send("d", partition=1)
+    eventually(lambda: rig.committed() == 8)
+    assert set(busy.calls.values()) == {1}
+
+
+def test_stopping_drains_and_commits_and_leaves_what_is_too_slow(rig, gate):
+    pipeline = ScriptedPipeline(brief=lambda: time.sleep(0.5), endless=gate.wait)
+    rig.send("brief", "endless")
+    worker = rig.start(pipeline, worker={"drain_s": 2})
+    eventually(lambda: len(pipeline.calls) == 2)
+    worker.stop()
+    assert (rig.ids(), rig.committed()) == (["brief"], 1)
+
+    rig.start(ScriptedPipeline())
+    eventually(lambda: rig.ids() == ["brief", "endless"])
+
+
+def test_a_shadow_writes_only_its_own_topic_and_group(rig):
+    pipeline = ScriptedPipeline(fake={"decision": "flag"}.copy, unsure={"decision": "review"}.copy)
+    rig.send("fake", "unsure", b"junk")
+    rig.start(pipeline, worker={"shadow": True})
+
+    eventually(lambda: rig.committed(".shadow") == 3)
+    assert rig.ids("shadow_labels") == ["fake", "key", "unsure"]
+    assert not any(rig.read(topic) for topic in ("labels", "flags", "review", "dead_letters"))
+    assert rig.committed() == 0
+
+
+def test_missing_topics_are_named_or_created(rig):
+    settings = rig.settings(topics={"create": False})
+    with pytest.raises(SynthsiftError, match="no such topic: absent"):
+        ensure_topics(settings.kafka, settings.topics, ["absent"])
+    described = rig.admin.describe_configs([ConfigResource("topic", rig.topics.verdicts)])
+    assert described["topic"][rig.topics.verdicts]["cleanup.policy"]["value"] == "compact"
+
+
+def test_nothing_is_lost_when_the_broker_freezes_and_then_dies(make_server):
+    with make_server(Kafka) as kafka, Rig(kafka) as rig:
+        pipeline = ScriptedPipeline(default=lambda: time.sleep(0.05))
+        for partition, prefix in enumerate("ab"):
+            rig.send(*names(150, prefix), partition=partition)
+        worker = rig.start(pipeline, kafka={"send_timeout_s": 2})
+        eventually(lambda: len(pipeline.calls) > 20)
+        kafka.freeze()
+        eventually(lambda: "kafka" in worker.health.faults)
+        kafka.thaw()
+        eventually(lambda: len(pipeline.calls) > 150)
+        kafka.kill()
+        kafka.start()
+
+        eventually(lambda: not worker.health.faults and len(pipeline.calls) == 300)
+        eventually(lambda: rig.committed() == 300)
+        assert set(rig.ids()) == {*names(150, "a"), *names(150, "b")}
+        assert len({label["event_id"] for label in rig.read("labels")}) == 300
+        assert rig.ids("dead_letters") == []

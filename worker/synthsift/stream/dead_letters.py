@@ -1,0 +1,56 @@
+"""An event that got an error, kept byte for byte so that it can be replayed."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from synthsift.events import Failure, Label
+from synthsift.stream.records import Record
+from synthsift.topics import Position
+
+PART_BYTES = 640 * 1024
+"""In base64, with the other fields, this stays under the cap on a message."""
+
+
+class DeadLetter(BaseModel):
+    upload_id: str
+    event_id: str = Field(description="Of the error label")
+    error: Failure
+    attempts: int
+    failed_at: datetime
+    source: Position
+    part: int = Field(description="From 0. An event too large for one letter continues in the next")
+    parts: int
+    event_base64: str = Field(repr=False)
+
+
+def dead_letters(record: Record, label: Label, error: Failure, attempts: int) -> list[DeadLetter]:
+    starts = range(0, len(record.value) or 1, PART_BYTES)
+    return [
+        DeadLetter(
+            upload_id=label.upload_id,
+            event_id=label.event_id,
+            error=error,
+            attempts=attempts,
+            failed_at=label.decided_at,
+            source=record.position,
+            part=part,
+            parts=len(starts),
+            event_base64=b64encode(record.value[start : start + PART_BYTES]).decode(),
+        )
+        for part, start in enumerate(starts)
+    ]
+
+
+def original_events(letters: Iterable[DeadLetter]) -> Iterator[tuple[DeadLetter, bytes]]:
+    """Each event, once all its parts have come in any order, with the last of its letters."""
+    partial: dict[tuple[str, str], dict[int, bytes]] = {}
+    for letter in letters:
+        identity = letter.event_id, letter.source.model_dump_json()
+        parts = partial.setdefault(identity, {})
+        parts[letter.part] = b64decode(letter.event_base64)
+        if len(parts) == letter.parts:
+            del partial[identity]
+            yield letter, b"".join(parts[part] for part in sorted(parts))

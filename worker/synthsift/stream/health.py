@@ -1,0 +1,119 @@
+"""Whether the worker can work, and the HTTP endpoints that say so."""
+
+import json
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from http.server import ThreadingHTTPServer
+
+import structlog
+from prometheus_client import MetricsHandler
+
+from synthsift.errors import SynthsiftError, Unavailable
+from synthsift.logs import redact
+from synthsift.metrics import DEPENDENCY_UP
+
+DEPENDENCIES = ("kafka", "triton", "storage")
+STALLED_S = 120
+RECHECK_S = 1
+
+log = structlog.get_logger()
+
+
+class Health:
+    def __init__(self) -> None:
+        self.faults: dict[str, str] = {"worker": "starting"}
+        self._last_turn = float("inf")  # A first start may spend long on downloading the models.
+
+    def report(self, faults: dict[str, str]) -> None:
+        """The loop calls this at every turn, which is also its sign of life."""
+        self._last_turn = time.monotonic()
+        if faults.keys() != self.faults.keys():
+            if faults:
+                log.warning("not ready", **faults)
+            else:
+                log.info("ready")
+        self.faults = faults
+        for name in DEPENDENCIES:
+            DEPENDENCY_UP.labels(name).set(name not in faults)
+
+    def reasons_to_restart(self) -> dict[str, str]:
+        """An outage is not one: a restart would not mend it."""
+        stalled = time.monotonic() - self._last_turn > STALLED_S
+        return {"worker": "the loop has stalled"} if stalled else {}
+
+
+class ModelProbe:
+    """Runs a real inference on the backend, now and then and after each failure."""
+
+    def __init__(self, infer: Callable[[], None]) -> None:
+        self.fault: str | None = "not checked yet"
+        self._infer = infer
+        self._lock = threading.Lock()
+        self._started = self._ended = float("-inf")
+
+    def check(self) -> None:
+        """Raises `Unavailable` unless a check begun after this call passes. Callers share checks."""
+        asked = time.monotonic()
+        with self._lock:
+            if (self._ended if self.fault else self._started) < asked:
+                self._started = time.monotonic()
+                try:
+                    self._infer()
+                    self.fault = None
+                except Exception as error:  # Whatever fails the probe's own input is no upload's fault.
+                    self.fault = str(error) or type(error).__name__
+                self._ended = time.monotonic()
+            if self.fault:
+                raise Unavailable("triton", self.fault)
+
+    def watch(self, interval_s: float, stop: threading.Event) -> None:
+        while not stop.is_set():
+            if self.fault or time.monotonic() - self._ended > interval_s:
+                with suppress(Unavailable):
+                    self.check()
+            stop.wait(min(RECHECK_S, interval_s))
+
+
+@contextmanager
+def serving(health: Health, host: str, port: int) -> Iterator[None]:
+    class Endpoints(MetricsHandler):
+        timeout = 10
+
+        def do_GET(self) -> None:
+            match self.path.partition("?")[0]:
+                case "/metrics":
+                    super().do_GET()
+                case "/livez":
+                    self.answer(health.reasons_to_restart())
+                case "/readyz":
+                    self.answer(health.faults)
+                case _:
+                    self.send_error(404)
+
+        def answer(self, faults: dict[str, str]) -> None:
+            self.send_response(503 if faults else 200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            shown = {name: redact(fault) for name, fault in faults.items()}
+            self.wfile.write(json.dumps({"ok": not faults, "faults": shown}).encode())
+
+    class Server(ThreadingHTTPServer):
+        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+
+        def handle_error(self, *_: object) -> None:
+            log.debug("a request was cut short", exc_info=True)
+
+    try:
+        server = Server((host, port), Endpoints)
+    except OSError as error:
+        raise SynthsiftError(f"cannot serve on {host}:{port} ({error}): set worker.http_port") from error
+    with server:
+        threading.Thread(target=server.serve_forever, name="http", daemon=True).start()
+        log.info("serving metrics and health", host=host, port=server.server_port)
+        try:
+            yield
+        finally:
+            server.shutdown()

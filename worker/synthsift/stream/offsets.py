@@ -1,0 +1,27 @@
+"""How far a partition may be committed, when its uploads finish in any order."""
+
+from collections import Counter
+
+
+class Progress:
+    """Holds only the unfinished offsets, so it stays small however far the work runs ahead of one."""
+
+    def __init__(self, first: int) -> None:
+        self.next = first
+        self.committed = first
+        self._unfinished: Counter[int] = Counter()
+
+    def begin(self, offset: int, uploads: int) -> None:
+        self.next = offset + 1
+        if uploads:
+            self._unfinished[offset] = uploads
+
+    def finish(self, offset: int) -> None:
+        self._unfinished[offset] -= 1
+        if not self._unfinished[offset]:
+            del self._unfinished[offset]
+
+    @property
+    def committable(self) -> int:
+        """Every record before this offset has had all its outputs acknowledged."""
+        return min(self._unfinished, default=self.next)

@@ -1,0 +1,48 @@
+"""Which topics hear of a label, and what the metrics make of it."""
+
+import time
+
+from synthsift import metrics
+from synthsift.events import Label, Upload
+from synthsift.settings import Settings
+from synthsift.stream.dead_letters import dead_letters
+from synthsift.stream.records import Malformed, Record
+from synthsift.topics import Message, ReviewRequest, UploadUnderReview
+
+
+def messages_for(
+    label: Label, upload: Upload | Malformed, record: Record, attempts: int, settings: Settings
+) -> list[Message]:
+    topics, key = settings.topics, label.upload_id
+    if settings.worker.shadow:
+        return [Message.of(topics.shadow_labels, key, label)]
+    messages = [Message.of(topics.labels, key, label)]
+    if label.decision == "flag":
+        messages.append(messages[0]._replace(topic=topics.flags))
+    if label.decision == "review":
+        under_review = UploadUnderReview.model_validate(vars(upload))
+        request = ReviewRequest(label=label, upload=under_review, source=record.position)
+        if not (message := Message.of(topics.review, key, request)).fits:
+            request.upload.data = None
+            message = Message.of(topics.review, key, request)
+        messages.append(message)
+    if label.status == "error" and label.error:
+        letters = dead_letters(record, label, label.error, attempts)
+        messages += [Message.of(topics.dead_letters, key, letter) for letter in letters]
+    return messages
+
+
+def count(label: Label, record: Record, shadow: bool) -> None:
+    """Called once the label is acknowledged, so that retries do not inflate the figures."""
+    media_type = label.media.type if label.media else "none"
+    metrics.LABELS.labels(label.decision or "none", label.finding or "none", media_type).inc()
+    metrics.UPLOAD_TO_LABEL_SECONDS.observe(max(time.time() - record.timestamp, 0))
+    if label.error:
+        metrics.ERRORS.labels(label.error.code).inc()
+        if label.status == "error" and not shadow:
+            metrics.DEAD_LETTERS.labels(label.error.code).inc()
+    if label.cache:
+        metrics.CACHE_LOOKUPS.labels(label.cache).inc()
+    for name, score in {"fused": label.score, **{k: v.score for k, v in label.signals.items()}}.items():
+        if score is not None:
+            metrics.SCORE.labels(name).observe(score)

@@ -1,0 +1,95 @@
+"""The worker's place in its consumer group: which partitions it holds, and what it has committed."""
+
+import time
+from contextlib import suppress
+
+import structlog
+from kafka import OffsetAndMetadata, TopicPartition
+from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
+from kafka.errors import KafkaError
+
+from synthsift.settings import Settings
+from synthsift.stream.offsets import Progress
+from synthsift.stream.records import Record
+from synthsift.topics import Position, open_consumer
+
+POLL_MS = 100
+COMMIT_MS = 2000
+
+log = structlog.get_logger()
+
+
+class Reader:
+    """It needs no rebalance listener. Work goes on in a partition that stays, and the broker refuses
+    a commit from a member that has fallen out of the group."""
+
+    def __init__(self, settings: Settings) -> None:
+        kafka = settings.kafka
+        session_ms = int(kafka.session_timeout_s * 1000)
+        self.progress: dict[TopicPartition, Progress] = {}
+        self.fault: str | None = None
+        self._consumer = open_consumer(
+            kafka,
+            group_id=f"{kafka.group}.shadow" if settings.worker.shadow else kafka.group,
+            auto_offset_reset=kafka.start_from,
+            partition_assignment_strategy=[StickyPartitionAssignor],
+            session_timeout_ms=session_ms,
+            heartbeat_interval_ms=min(session_ms // 4, 2000),
+            # A rebalance waits this long for a frozen member that Kafka still hears from.
+            max_poll_interval_ms=60_000,
+            fetch_max_bytes=16 << 20,
+            metadata_max_age_ms=30_000,
+        )
+        self._consumer.subscribe([settings.topics.uploads])
+
+    def poll(self, room: int) -> list[tuple[Record, Progress]]:
+        """With no room it only keeps the worker in the group. The caller must `begin` each record."""
+        # A rebalance ends on the client's own thread, and may take a partition between these calls.
+        with suppress(KeyError):
+            (self._consumer.resume if room else self._consumer.pause)(*self._consumer.assignment())
+        try:
+            batches = self._consumer.poll(POLL_MS, max_records=max(room, 1))
+            self.fault = None
+        except KafkaError as error:
+            batches, self.fault = {}, f"cannot read the uploads: {error}"
+            time.sleep(POLL_MS / 1000)
+        records = []
+        for partition, batch in batches.items():
+            known = self.progress.get(partition)
+            if known is None or batch[0].offset < known.next:  # Lost and regained: it starts over.
+                self.progress[partition] = Progress(batch[0].offset)
+            for raw in batch:
+                position = Position(topic=raw.topic, partition=raw.partition, offset=raw.offset)
+                sent_at = raw.timestamp / 1000 if raw.timestamp > 0 else time.time()
+                records.append(
+                    (Record(position, raw.key, raw.value or b"", sent_at), self.progress[partition])
+                )
+        for gone in self.progress.keys() - self._consumer.assignment():
+            del self.progress[gone]
+        return records
+
+    def commit(self) -> None:
+        """A commit that fails is tried again with the next. At worst, uploads are labelled twice."""
+        due = {tp: p.committable for tp, p in self.progress.items() if p.committable > p.committed}
+        if not due:
+            return
+        try:
+            self._consumer.commit({tp: OffsetAndMetadata(at, "", -1) for tp, at in due.items()}, COMMIT_MS)
+        except KafkaError as error:
+            log.warning("commit failed", reason=str(error))
+            return
+        for partition, offset in due.items():
+            self.progress[partition].committed = offset
+
+    def committed(self) -> dict[TopicPartition, int]:
+        """In a partition not yet read from, the position is the committed offset."""
+        offsets = {tp: progress.committed for tp, progress in self.progress.items()}
+        for partition in self._consumer.assignment() - offsets.keys():
+            with suppress(KafkaError, KeyError):
+                if (position := self._consumer.position(partition, timeout_ms=0)) is not None:
+                    offsets[partition] = position
+        return offsets
+
+    def close(self) -> None:
+        with suppress(KafkaError):
+            self._consumer.close(autocommit=False, timeout_ms=COMMIT_MS)

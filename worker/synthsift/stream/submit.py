@@ -1,0 +1,71 @@
+"""Turns files and URIs into upload events, and publishes them."""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from synthsift.errors import SynthsiftError, Unavailable
+from synthsift.events import Upload
+from synthsift.logs import redact
+from synthsift.settings import Settings
+from synthsift.stream.records import describe
+from synthsift.topics import Message, Publisher, ensure_topics
+
+MAX_INLINE_BYTES = 700 * 1024
+"""In base64, with the longest path as key and id, this still fits one message."""
+BATCH = 64
+
+
+def uri_upload(uri: str) -> Upload:
+    """The id reaches every label and log, so a signed URL's query is hashed out of it."""
+    name = redact(uri)
+    if name != uri:
+        name += hashlib.sha256(os.fsencode(uri)).hexdigest()[:12]
+    try:
+        return Upload(upload_id=name, uri=uri, uploaded_at=datetime.now(UTC))
+    except ValidationError as error:
+        raise SynthsiftError(describe(error)) from error
+
+
+def file_upload(path: Path, inline: bool | None, folders: Iterable[Path]) -> Upload:
+    """Unless told, a file goes inline if it is small and outside the folders that workers may read."""
+    name = os.fsencode(path).decode(errors="backslashreplace")
+    if not path.is_file():
+        raise SynthsiftError("no such file")
+    small = path.stat().st_size <= MAX_INLINE_BYTES
+    if inline is None:
+        inline = small and not is_listed(path, folders)
+    if not inline:
+        return Upload(upload_id=name, uri=path.resolve().as_uri(), uploaded_at=datetime.now(UTC))
+    if not small:
+        raise SynthsiftError(f"too large to send inline: the limit is {MAX_INLINE_BYTES} bytes")
+    return Upload(upload_id=name, data=path.read_bytes(), uploaded_at=datetime.now(UTC))
+
+
+def is_listed(path: Path, folders: Iterable[Path]) -> bool:
+    return any(path.resolve().is_relative_to(folder.resolve()) for folder in folders)
+
+
+def submit(uploads: Iterable[Upload], settings: Settings, rate: float | None = None) -> Iterator[str]:
+    """Yields each upload's id once the broker has acknowledged it."""
+    topic = settings.topics.uploads
+    ensure_topics(settings.kafka, settings.topics, [topic])
+    messages = (Message(topic, u.upload_id, u.model_dump_json(exclude_none=True).encode()) for u in uploads)
+    size = min(int(rate / 20) + 1, BATCH) if rate else BATCH
+    with closing(Publisher(settings.kafka)) as publisher:
+        due = time.monotonic()
+        while batch := list(islice(messages, size)):
+            time.sleep(max(due - time.monotonic(), 0))
+            # Time lost to a stall is not made up in a burst.
+            due = max(due, time.monotonic() - 0.01) + (len(batch) / rate if rate else 0)
+            failed = publisher.send(batch)
+            yield from (message.key for message in batch if message not in failed)
+            for message, error in failed.items():
+                raise Unavailable("kafka", f"stopped at {message.key!r}, which Kafka did not take: {error}")

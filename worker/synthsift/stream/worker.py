@@ -1,0 +1,103 @@
+"""The consumer loop. It never waits on an upload, so the worker stays in its group during slow work."""
+
+import threading
+import time
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
+
+import structlog
+
+from synthsift.errors import Unavailable
+from synthsift.metrics import MODEL_INFO
+from synthsift.settings import Settings
+from synthsift.stream.backlog import Backlog
+from synthsift.stream.health import DEPENDENCIES, Health, ModelProbe
+from synthsift.stream.lag import LagWatch
+from synthsift.stream.reader import Reader
+from synthsift.stream.records import read_uploads
+from synthsift.stream.tasks import Handler, Task
+from synthsift.topics import Publisher, ensure_topics, open_consumer
+
+if TYPE_CHECKING:
+    from synthsift.pipeline import Pipeline
+
+COMMIT_S = 0.5
+FULL_WAIT_S = 0.5
+
+log = structlog.get_logger()
+
+
+def run_worker(settings: Settings, pipeline: "Pipeline", health: Health, stop: threading.Event) -> None:
+    """Works until `stop` is set, then drains. If Kafka is down at the start, it waits for it."""
+    MODEL_INFO.labels(**pipeline.versions).set(1)
+    while not stop.is_set():
+        with ExitStack() as resources:
+            try:
+                worker = Worker(settings, pipeline, health, resources)
+            except Unavailable as outage:
+                health.report({"kafka": str(outage)})
+                stop.wait(1)
+                continue
+            log.info("started", shadow=settings.worker.shadow, **pipeline.versions)
+            while not stop.is_set():
+                worker.turn()
+            worker.drain(settings.worker.drain_s)
+
+
+class Worker:
+    def __init__(
+        self, settings: Settings, pipeline: "Pipeline", health: Health, resources: ExitStack
+    ) -> None:
+        kafka, topics = settings.kafka, settings.topics
+        needed = [topics.uploads, topics.shadow_labels] if settings.worker.shadow else topics.live
+        ensure_topics(kafka, topics, needed)
+        self.health = health
+        self.probe = ModelProbe(pipeline.backend.check)
+        publisher = resources.enter_context(closing(Publisher(kafka)))
+        self.reader = resources.enter_context(closing(Reader(settings)))
+        self.lag = LagWatch(open_consumer(kafka), topics.uploads)
+        handler = Handler(settings, pipeline, publisher, self.probe)
+        self.backlog = Backlog(handler.advance, pipeline.concurrency, settings.worker.max_waiting)
+        resources.callback(self.backlog.close)
+        closed = threading.Event()
+        resources.callback(closed.set)
+        threading.Thread(target=self.lag.watch, args=[closed], daemon=True).start()
+        threading.Thread(target=self.probe.watch, args=[settings.worker.probe_s, closed], daemon=True).start()
+        self._next_commit = 0.0
+
+    def turn(self) -> None:
+        self.backlog.collect(0 if self.backlog.room else FULL_WAIT_S)
+        models_up = self.probe.fault is None
+        if models_up:
+            self.backlog.retry_due()
+        for record, progress in self.reader.poll(self.backlog.room if models_up else 0):
+            uploads = read_uploads(record)
+            progress.begin(record.position.offset, len(uploads))
+            for upload in uploads:
+                self.backlog.start(Task(upload, record, progress))
+        held = set(self.reader.progress.values())
+        self.backlog.abandon(lambda task: task.progress not in held)
+        if time.monotonic() >= self._next_commit:
+            self.reader.commit()
+            self.lag.committed = self.reader.committed()
+            self._next_commit = time.monotonic() + COMMIT_S
+        self.health.report(self._faults())
+
+    def drain(self, limit_s: float) -> None:
+        """Finishes what is being worked on. What waits for a retry is left to the partition's next owner."""
+        self.health.report(self.health.faults | {"worker": "stopping"})
+        deadline = time.monotonic() + limit_s
+        while self.backlog.working and time.monotonic() < deadline:
+            self.backlog.collect(COMMIT_S)
+            self.reader.poll(0)
+            self.reader.commit()
+            self.health.report(self.health.faults)
+        self.backlog.collect()
+        self.reader.commit()
+        log.info("stopped", left_for_redelivery=len(self.backlog.tasks))
+
+    def _faults(self) -> dict[str, str]:
+        awaited = {task.waiting_for for task in self.backlog.tasks}
+        faults = {name: "uploads are waiting for it" for name in DEPENDENCIES if name in awaited}
+        probed = {"triton": self.probe.fault, "kafka": self.reader.fault or self.lag.fault}
+        return faults | {name: fault for name, fault in probed.items() if fault}

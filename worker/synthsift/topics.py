@@ -1,0 +1,182 @@
+"""Kafka clients, topics and publishing, for the worker and the console alike."""
+
+import ssl
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import Any, NamedTuple, Self
+
+import structlog
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.errors import AuthorizationError, KafkaError, RetriableError, TopicAlreadyExistsError
+from pydantic import BaseModel, Field, model_validator
+
+from synthsift.errors import SynthsiftError, Unavailable
+from synthsift.events import Label, Upload
+from synthsift.settings.stream import KafkaSettings, Topics
+
+MAX_MESSAGE_BYTES = 990_000
+"""Key and value together. Under a broker's default cap of 1 MiB, and the 1 MB that some set."""
+CONNECT_MS = 10_000
+
+log = structlog.get_logger()
+
+
+class Message(NamedTuple):
+    topic: str
+    key: str
+    value: bytes
+
+    @classmethod
+    def of(cls, topic: str, key: str, event: BaseModel) -> Self:
+        return cls(topic, key, event.model_dump_json().encode())
+
+    @property
+    def fits(self) -> bool:
+        return len(self.key.encode()) + len(self.value) <= MAX_MESSAGE_BYTES
+
+
+class Position(BaseModel):
+    """Where an upload's event lies in Kafka."""
+
+    topic: str
+    partition: int
+    offset: int
+
+
+class UploadUnderReview(Upload):
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:  # type: ignore[override]
+        return self
+
+
+class ReviewRequest(BaseModel):
+    label: Label
+    upload: UploadUnderReview = Field(
+        description="Without `data` where that would not fit: read it at `source`"
+    )
+    source: Position
+
+
+def client_options(kafka: KafkaSettings) -> dict[str, Any]:
+    try:
+        secrets = kafka.secrets()
+        tls = None
+        if "SSL" in kafka.security_protocol:
+            tls = ssl.create_default_context(cafile=kafka.ssl_cafile)
+            if kafka.ssl_certfile:
+                # With no password at all, OpenSSL would prompt for one.
+                tls.load_cert_chain(kafka.ssl_certfile, kafka.ssl_keyfile, secrets["ssl_password"] or "")
+    except (OSError, ValueError) as error:
+        raise SynthsiftError(f"cannot load Kafka's password or TLS files: {error}") from error
+    return {
+        "bootstrap_servers": [server.strip() for server in kafka.bootstrap_servers.split(",")],
+        "client_id": "synthsift",
+        "security_protocol": kafka.security_protocol,
+        "ssl_context": tls,
+        "sasl_mechanism": kafka.sasl_mechanism,
+        "sasl_plain_username": kafka.sasl_username,
+        "sasl_plain_password": secrets["sasl_plain_password"],
+        "bootstrap_timeout_ms": CONNECT_MS,
+        "reconnect_backoff_max_ms": 3000,
+    }
+
+
+@contextmanager
+def reaching(kafka: KafkaSettings) -> Iterator[None]:
+    try:
+        yield
+    except AuthorizationError as error:
+        raise SynthsiftError(f"Kafka's access rules refuse this client: {error}") from error
+    except KafkaError as error:
+        advice = "check kafka.bootstrap_servers, and the TLS and SASL settings"
+        raise Unavailable(
+            "kafka", f"cannot use Kafka at {kafka.bootstrap_servers} ({error}): {advice}"
+        ) from error
+
+
+def open_consumer(kafka: KafkaSettings, **options: Any) -> KafkaConsumer:
+    """One that commits only when told to, and skips aborted transactions."""
+    safe = {
+        "enable_auto_commit": False,
+        "auto_offset_reset": "earliest",
+        "isolation_level": "read_committed",
+        "allow_auto_create_topics": False,
+        "metrics_enabled": False,
+        "fetch_max_wait_ms": 100,
+    }
+    with reaching(kafka):
+        return KafkaConsumer(**client_options(kafka) | safe | options)
+
+
+def read_from_start(kafka: KafkaSettings, topic: str) -> KafkaConsumer:
+    """Every partition of the topic, outside any group."""
+    consumer = open_consumer(kafka)
+    consumer.assign([TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)])
+    return consumer
+
+
+def ensure_topics(kafka: KafkaSettings, topics: Topics, names: Iterable[str]) -> None:
+    with reaching(kafka), closing(KafkaAdminClient(**client_options(kafka))) as admin:
+        missing = sorted(set(names) - set(admin.list_topics()))
+        if missing and not topics.create:
+            raise SynthsiftError(f"no such topic: {', '.join(missing)}; create it, or set topics.create")
+        for name in missing:
+            shape = {
+                "num_partitions": topics.partitions,
+                "replication_factor": topics.replication_factor or -1,
+                "configs": {"cleanup.policy": "compact"} if name == topics.verdicts else {},
+            }
+            try:
+                admin.create_topics({name: shape})
+                log.info("topic created", topic=name, **shape)
+            except TopicAlreadyExistsError:
+                pass  # Another worker was quicker.
+            except KafkaError as error:
+                if isinstance(error, RetriableError):
+                    raise
+                raise SynthsiftError(f"topic {name} is missing and cannot be created: {error}") from error
+        admin.wait_for_topics(missing)
+
+
+class Publisher:
+    """Safe to share between threads."""
+
+    def __init__(self, kafka: KafkaSettings) -> None:
+        self._timeout_s = kafka.send_timeout_s
+        timeout_ms = int(kafka.send_timeout_s * 1000)
+        with reaching(kafka):
+            self._producer = KafkaProducer(
+                **client_options(kafka),
+                acks="all",
+                # Redelivery repeats events anyway. Without sequence numbers, no failed send taints the next.
+                enable_idempotence=False,
+                delivery_timeout_ms=timeout_ms,
+                request_timeout_ms=timeout_ms // 2,
+                max_block_ms=timeout_ms // 4,
+                allow_auto_create_topics=False,
+                metrics_enabled=False,
+            )
+
+    def send(self, messages: Iterable[Message]) -> dict[Message, KafkaError]:
+        """Waits for the broker's answer to each. Returns those that it did not acknowledge."""
+        sending, failed = [], {}
+        for message in messages:
+            try:
+                sending.append(
+                    (message, self._producer.send(message.topic, message.value, message.key.encode()))
+                )
+            except KafkaError as error:
+                failed[message] = error
+        deadline = time.monotonic() + self._timeout_s + 1
+        for message, future in sending:
+            try:
+                future.get(max(deadline - time.monotonic(), 0))
+            except KafkaError as error:
+                failed[message] = error
+        return failed
+
+    def close(self) -> None:
+        # Nothing relies on what is still unacknowledged.
+        with suppress(KafkaError):
+            self._producer.close(timeout=1)
