@@ -1,11 +1,15 @@
-"""What the image and video readers return, and the limits that both apply."""
+"""What the image and video readers return, and the steps that they share."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
+
+import cv2
+import numpy as np
 
 from synthsift.errors import UploadError
 from synthsift.events import MediaType
-from synthsift.frames import Frame
+from synthsift.frames import Frame, Pixels
 from synthsift.settings.media import Limits
 
 NATIVE_PIXELS = 4096 * 4096
@@ -28,6 +32,19 @@ def reduction(width: int, height: int) -> int:
     while width * height > NATIVE_PIXELS * factor**2:
         factor *= 2
     return factor
+
+
+def upright(pixels: Pixels, orientation: int) -> Pixels:
+    """Apply an EXIF orientation. From 5 up, width and height change places."""
+    if orientation >= 5:
+        pixels = cast(Pixels, cv2.transpose(pixels))
+    if (axis := {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)) is not None:
+        pixels = cast(Pixels, cv2.flip(pixels, axis))
+    return np.require(pixels, requirements=["C", "W"])
+
+
+def cut_short() -> UploadError:
+    return UploadError("damaged", "the file is cut short")
 
 
 def check_pixels(width: int, height: int, limits: Limits) -> None:

@@ -13,21 +13,22 @@ IMAGES = {
     "TIFF": rb"II[*+]\0|MM\0[*+]",
     "BMP": rb"BM.{12}[\x0c-\x7c]\0\0\0",
     "AVIF": rb"....ftyp(avi[fs]|m[is]f1(....){1,6}avi[fs])",
-    "HEIF": rb"....ftyp(he[iv][cxms]|m[is]f1)",
+    "HEIF": rb"....ftyp(hei[cxms]|mif1)",
 }
 """By Pillow's name for the format."""
 VIDEOS = {
     "mov": rb"....(ftyp(?!crx |jxl |jp2 )|moov|mdat)|\0...(wide|free|skip|pnot)",
     "matroska": rb"\x1a\x45\xdf\xa3",
     "avi": rb"RIFF....AVI ",
+    "flv": rb"FLV\x01",
+    "asf": rb"\x30\x26\xb2\x75",
+    "mpeg": rb"\0\0\x01\xba",
+    "mpegts": rb"((....)?G[\0-\x1f@-_].{186}){3}",
 }
 """By FFmpeg's name for the demuxer. None of them follows a reference to another file or a URL."""
 UNSUPPORTED = {
     "audio": rb"ID3|fLaC|RIFF....WAVE|FORM....AIF|\xff[\xf1-\xfb]",
     "Ogg": rb"OggS",
-    "FLV": rb"FLV\x01",
-    "Windows Media": rb"\x30\x26\xb2\x75",
-    "an MPEG stream": rb"\0\0\x01[\xb3\xba]|(....)?G.{187}(....)?G.{187}(....)?G",
     "JPEG XL": rb"\xff\x0a|....JXL ",
     "JPEG 2000": rb"....jP  ",
     "a camera raw file": rb"....ftypcrx |FUJIFILM",
@@ -41,7 +42,7 @@ UNSUPPORTED = {
 def sniff(path: Path) -> str:
     """A key of `IMAGES` or `VIDEOS`."""
     with path.open("rb") as file:
-        head = file.read(512)
+        head = file.read(1024)
     for name, signature in (IMAGES | VIDEOS | UNSUPPORTED).items():
         if re.match(signature, head, re.DOTALL):
             if name in UNSUPPORTED:

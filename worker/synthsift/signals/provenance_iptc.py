@@ -1,0 +1,56 @@
+"""IPTC's digital source types, and the XMP field that carries one."""
+
+import html
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+from synthsift.events import Claim, Declaration
+
+SOURCE_TYPES: dict[str, Declaration] = {
+    "trainedAlgorithmicMedia": "generated",
+    "trainedAlgorithmicData": "generated",
+    "compositeWithTrainedAlgorithmicMedia": "ai_edited",
+    "compositeSynthetic": "ai_edited",
+    # Fractals and renders: an algorithm, but no trained model.
+    "algorithmicMedia": "not_ai",
+    "algorithmicallyEnhanced": "not_ai",
+    "compositeCapture": "not_ai",
+    "computationalCapture": "not_ai",
+    "dataDrivenMedia": "not_ai",
+    "digitalArt": "not_ai",
+    "digitalCapture": "not_ai",
+    "digitalCreation": "not_ai",
+    "humanEdits": "not_ai",
+    "minorHumanEdits": "not_ai",
+    "negativeFilm": "not_ai",
+    "positiveFilm": "not_ai",
+    "print": "not_ai",
+    "softwareImage": "not_ai",
+}
+"""The others, such as `composite`, `screenCapture` and `virtualRecording`, leave the question open."""
+_SPELLINGS = {term.lower(): term for term in SOURCE_TYPES}
+
+
+def source_type(uri: str) -> str | None:
+    """The known term that ends `uri`. Writers vary the scheme, the case and the spaces around it."""
+    return _SPELLINGS.get(uri.strip().rstrip("/").replace(":", "/").rpartition("/")[2].lower())
+
+
+def xmp_claims(packet: bytes) -> Iterator[Claim]:
+    """Patterns, not an XML parser: a flaw elsewhere in the packet must not hide a declaration."""
+    if b"DigitalSource" not in packet:
+        return
+    # The pantry describes other files that a document once used.
+    before, _, pantry = packet.decode(errors="replace").partition("<xmpMM:Pantry>")
+    xmp = before + pantry.rpartition("</xmpMM:Pantry>")[2]
+    by = next(chain(_values("AISystemUsed", xmp), _values("CreatorTool", xmp)), None)
+    for term in filter(None, map(source_type, _values("DigitalSource(?:File)?Type", xmp))):
+        yield Claim(source="iptc", declares=SOURCE_TYPES[term], by=by, detail=term)
+
+
+def _values(field: str, xmp: str) -> Iterator[str]:
+    """XMP writes a field as an attribute, as an element, or as an element that points to a resource."""
+    opening = r"""(?:\s*=\s*["']|\s+rdf:resource\s*=\s*["']|(?:\s[^<>]{0,200})?>)"""
+    values = (match[1].strip() for match in re.finditer(rf""":{field}{opening}([^<>"']{{1,300}})""", xmp))
+    return map(html.unescape, filter(None, values))
