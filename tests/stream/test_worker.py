@@ -11,6 +11,7 @@ from prometheus_client import REGISTRY
 
 from ops.stack.kafka import Kafka
 from synthsift.errors import SynthsiftError, Unavailable
+from synthsift.stream import reader
 from synthsift.stream.dead_letters import DeadLetter, original_events
 from synthsift.topics import ReviewRequest, ensure_topics
 from tests.stream.rig import Rig, ScriptedPipeline, eventually
@@ -183,6 +184,13 @@ def test_a_busy_worker_hands_over_a_partition_and_keeps_its_work_in_the_other(ri
     rig.send("d", partition=1)
     eventually(lambda: rig.committed() == 8)
     assert set(busy.calls.values()) == {1}
+
+
+def test_a_join_that_outlasts_a_poll_still_ends_in_work(rig, monkeypatch):
+    monkeypatch.setattr(reader, "POLL_MS", 0)
+    rig.send("a")
+    rig.start(ScriptedPipeline())
+    eventually(lambda: rig.committed() == 1, 20)
 
 
 def test_stopping_drains_and_commits_and_leaves_what_is_too_slow(rig, gate):

@@ -15,6 +15,7 @@ from synthsift.topics import Position, open_consumer
 
 POLL_MS = 100
 COMMIT_MS = 2000
+JOIN_MS = 5000
 
 log = structlog.get_logger()
 
@@ -35,19 +36,19 @@ class Reader:
             partition_assignment_strategy=[StickyPartitionAssignor],
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=min(session_ms // 4, 2000),
-            # A rebalance waits this long for a frozen member that Kafka still hears from.
             max_poll_interval_ms=60_000,
             fetch_max_bytes=16 << 20,
             metadata_max_age_ms=30_000,
         )
         self._consumer.subscribe([settings.topics.uploads])
+        with suppress(KafkaError):  # Loads the topic's partitions, or the first join would assign none.
+            self._consumer.end_offsets([TopicPartition(settings.topics.uploads, 0)], JOIN_MS)
 
     def poll(self, room: int) -> list[tuple[Record, Progress]]:
         """With no room it only keeps the worker in the group. The caller must `begin` each record."""
-        # A rebalance ends on the client's own thread, and may take a partition between these calls.
-        with suppress(KeyError):
-            (self._consumer.resume if room else self._consumer.pause)(*self._consumer.assignment())
         try:
+            self._rejoin_if_asked()
+            (self._consumer.resume if room else self._consumer.pause)(*self._consumer.assignment())
             batches = self._consumer.poll(POLL_MS, max_records=max(room, 1))
             self.fault = None
         except KafkaError as error:
@@ -68,10 +69,19 @@ class Reader:
             del self.progress[gone]
         return records
 
+    def _rejoin_if_asked(self) -> None:
+        """kafka-python 3.0 drops a join that ends between two polls, and may then never read again."""
+        group = self._consumer._coordinator
+        if group.rejoining:
+            group.request_rejoin()
+        if group.need_rejoin():
+            self.commit()  # The last chance to spare the next owner our finished work.
+            group.poll(timeout_ms=JOIN_MS)
+
     def commit(self) -> None:
         """A commit that fails is tried again with the next. At worst, uploads are labelled twice."""
         due = {tp: p.committable for tp, p in self.progress.items() if p.committable > p.committed}
-        if not due:
+        if not due or self._consumer._coordinator.rejoining:
             return
         try:
             self._consumer.commit({tp: OffsetAndMetadata(at, "", -1) for tp, at in due.items()}, COMMIT_MS)
@@ -85,7 +95,7 @@ class Reader:
         """In a partition not yet read from, the position is the committed offset."""
         offsets = {tp: progress.committed for tp, progress in self.progress.items()}
         for partition in self._consumer.assignment() - offsets.keys():
-            with suppress(KafkaError, KeyError):
+            with suppress(KafkaError):
                 if (position := self._consumer.position(partition, timeout_ms=0)) is not None:
                     offsets[partition] = position
         return offsets
