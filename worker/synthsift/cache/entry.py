@@ -40,4 +40,6 @@ def retold(evidence: Evidence, known: Likeness, media: Media, prints: Sequence[F
 
 def is_finite(evidence: Evidence) -> bool:
     readings = (reading for frame in evidence.frames for reading in frame.readings.values())
-    return all(math.isfinite(logit) for reading in readings for logit in reading.logits)
+    return all(
+        math.isfinite(logit) for reading in readings for logit in (reading.logit or 0, *reading.logits)
+    )

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synthsift.cache.luma import Grey, Luma
-from synthsift.cache.pdq import pdq
+from synthsift.cache.pdq import can_halve, pdq
 from synthsift.frames import Box, Frame, Pixels
 
-LUMA_SIDE = 1280
+LUMA_PIXELS = 1_250_000
 """Enough to look again at a small face, wherever an earlier copy had one."""
 COLOUR_SIDE = 24
 DETAIL_BLOCKS = 48
@@ -38,8 +38,13 @@ class FramePrint:
 
 def frame_print(frame: Frame) -> FramePrint:
     grey = cast(Grey, cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY))
-    luma = Luma(grey, *grey.shape[::-1]).halved_while(lambda luma: max(luma.pixels.shape) > LUMA_SIDE)
-    return FramePrint(frame.t_s, *pdq(luma), luma, _colour(frame.pixels), frame.faces, _detail(grey))
+    hashed = Luma(grey, *grey.shape[::-1]).halved_while(lambda luma: _is_large(luma) and can_halve(luma))
+    luma = hashed.halved_while(_is_large)
+    return FramePrint(frame.t_s, *pdq(hashed), luma, _colour(frame.pixels), frame.faces, _detail(grey))
+
+
+def _is_large(luma: Luma) -> bool:
+    return luma.pixels.size > LUMA_PIXELS
 
 
 def _colour(pixels: Pixels) -> NDArray[np.uint8]:

@@ -20,13 +20,18 @@ _DCT = np.cos(np.pi / (2 * SAMPLES) * np.outer(np.arange(1, 17), 2 * np.arange(S
 
 def pdq(luma: Luma) -> tuple[str, int]:
     """The hash in hex, and its quality from 0 to 100."""
-    luma = luma.halved_while(lambda luma: min(luma.pixels.shape) >= 8 * SAMPLES)
+    luma = luma.halved_while(can_halve)
     down, across = _sampler(luma.height, luma.step), _sampler(luma.width, luma.step)
     samples = down @ luma.pixels.astype(np.float32) @ across.T
     steps = sum(np.trunc(np.abs(np.diff(samples, axis=axis)) * 100 / 255).sum() for axis in (0, 1))
     spectrum = (_DCT @ samples @ _DCT.T).ravel()
     bits = spectrum > np.sort(spectrum)[127]
     return np.packbits(bits[::-1]).tobytes().hex(), min(int(steps) // 90, 100)
+
+
+def can_halve(luma: Luma) -> bool:
+    """Whether the hash would stay within a few bits of the reference's."""
+    return min(luma.pixels.shape) >= 8 * SAMPLES
 
 
 def distance(one: str, other: str) -> int:

@@ -1,12 +1,12 @@
 """The cache's keys in Redis. Any method may raise `StoreDown`, and does so at once after a recent failure."""
 
+import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import redis
-import structlog
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
@@ -19,7 +19,7 @@ from synthsift.settings.cache import SHADOW_SUFFIX, CacheSettings
 FORMAT = 1
 """Raise it when what is stored changes its meaning, so that old entries are left to expire."""
 
-log = structlog.get_logger()
+log = logging.getLogger(__name__)
 
 
 class Store:
@@ -27,7 +27,7 @@ class Store:
         self._settings = settings
         self._redis = _connect(settings)
         self._spaces = f"{settings.key_prefix}:spaces"
-        self._space = f"{settings.key_prefix}:{FORMAT}:{model_version}:{settings.index_bits}"
+        self.space = f"{settings.key_prefix}:{FORMAT}:{model_version}:{settings.index_bits}"
         self._lease_ms = max(round(1000 * settings.wait_s), 1)
         self._rest_until = self._quiet_until = 0.0
         self._scripts = {script: self._redis.register_script(script) for script in scripts.ALL}
@@ -48,12 +48,12 @@ class Store:
 
     def search_and_claim(self, pdq: str, sha256: str, likeness: bytes) -> list[list[Neighbour]]:
         """The scored neighbours, newest first, and those being scored, oldest first."""
-        keys = [self._entry(sha256), *self._buckets(pdq, self._space)]
+        keys = [self._entry(sha256), *bucket_keys(pdq, self.space)]
         found = self._run(scripts.SEARCH_AND_CLAIM, keys, index.member(pdq, sha256), likeness, self._lease_ms)
         return [index.neighbours(pdq, members) for members in found]
 
     def withdraw(self, pdq: str, sha256: str) -> None:
-        keys = [self._entry(sha256), *self._buckets(pdq, self._space)]
+        keys = [self._entry(sha256), *bucket_keys(pdq, self.space)]
         self._run(scripts.WITHDRAW, keys, index.member(pdq, sha256))
 
     def likenesses(self, sha256s: Sequence[str]) -> list[bytes | None]:
@@ -78,22 +78,22 @@ class Store:
     ) -> None:
         """`origin` is the upload that was scored, and `indexed` the hash and likeness to find this one by."""
         pdq, likeness = indexed or ("", b"")
-        sets = [self._mentions(other, self._space) for other in {origin, *mentions} - {sha256}]
-        buckets = self._buckets(pdq, self._space) if pdq else []
+        sets = [f"{self.space}:mentions:{other}" for other in {origin, *mentions} - {sha256}]
+        buckets = bucket_keys(pdq, self.space) if pdq else []
         self._run(
             scripts.STORE,
             [self._entry(sha256), self._entry(origin), self._spaces, *sets, *buckets],
-            *(entry, 1000 * self._settings.ttl_s, self._space, sha256, len(sets)),
+            *(entry, 1000 * self._settings.ttl_s, self.space, sha256, len(sets)),
             *(index.member(pdq, sha256) if pdq else b"", likeness, index.BUCKET_SIZE),
         )
 
     def forget(self, sha256: str) -> None:
-        """In shadow and under every model version: its entry, and every entry that was copied from it or names it."""
+        """Its entry and all that were copied from it or name it, under every version and in shadow."""
         with self._guard(insist=True):
             spaces = self._redis.sunion(self._spaces, f"{self._settings.key_prefix}{SHADOW_SUFFIX}:spaces")
-            for space in {self._space, *(name.decode() for name in spaces)}:
+            for space in {self.space, *(name.decode() for name in spaces)}:
                 self._drop([sha256], space)
-                mentions = self._mentions(sha256, space)
+                mentions = f"{space}:mentions:{sha256}"
                 while others := self._redis.srandmember(mentions, 500):
                     self._drop([other.decode() for other in others], space)
                     self._redis.srem(mentions, *others)
@@ -111,7 +111,7 @@ class Store:
             for key in keys:
                 batch.hget(key, "member")
             for member in filter(None, batch.execute()):
-                for bucket in self._buckets(member[:32].hex(), space):
+                for bucket in bucket_keys(member[:32].hex(), space):
                     batch.zrem(bucket, member)
             batch.delete(*keys).execute()
 
@@ -132,23 +132,19 @@ class Store:
                 self._rest_until = now + self._settings.retry_after_s
             if now >= self._quiet_until:
                 self._quiet_until = now + 60
-                log.warning("cache_unavailable", error=str(error))
+                log.warning("the cache is unavailable, so uploads are scored afresh: %s", error)
             raise StoreDown from error
 
     def _entry(self, sha256: str) -> str:
-        return f"{self._space}:entry:{sha256}"
+        return f"{self.space}:entry:{sha256}"
 
     def _lease(self, sha256: str) -> str:
-        return f"{self._space}:lease:{sha256}"
+        return f"{self.space}:lease:{sha256}"
 
-    @staticmethod
-    def _mentions(sha256: str, space: str) -> str:
-        return f"{space}:mentions:{sha256}"
 
-    @staticmethod
-    def _buckets(pdq: str, space: str) -> list[str]:
-        bits = int(space.rpartition(":")[2])
-        return [f"{space}:index:{piece}" for piece in index.pieces(pdq, bits)]
+def bucket_keys(pdq: str, space: str) -> list[str]:
+    bits = int(space.rpartition(":")[2])
+    return [f"{space}:index:{piece}" for piece in index.pieces(pdq, bits)]
 
 
 def _connect(settings: CacheSettings) -> Any:
