@@ -10,6 +10,7 @@ from synthsift.frames import Frame
 from synthsift.media.decoded import Decoded
 from synthsift.media.images import open_image
 from synthsift.media.sniff import IMAGES, sniff
+from synthsift.media.structure import check_whole
 from synthsift.settings.media import Limits
 
 
@@ -19,6 +20,7 @@ def open_media(path: Path, limits: Limits) -> Iterator[Decoded]:
     with ExitStack() as held:
         with _blaming_the_file():
             kind = sniff(path)
+            check_whole(path, kind)
             if kind in IMAGES:
                 decoded = held.enter_context(open_image(path, kind, limits))
             else:

@@ -49,6 +49,8 @@ def _jpeg(image: Image.Image, path: Path, factor: int) -> Pixels | None:
         except ValueError as error:
             if "premature end" not in str(error).lower():
                 raise
+            if image.info.get("progressive"):  # It would decode from its first scans alone.
+                raise cut_short() from None
             # Some writers leave off just the end marker. If more is missing, this fails too.
             try:
                 pixels = simplejpeg.decode_jpeg(data[:] + END_OF_JPEG, space, **scale)

@@ -18,12 +18,13 @@ def mapped(path: Path) -> Iterator[mmap.mmap]:
         yield data
 
 
-def check_whole(path: Path, demuxer: str) -> None:
-    """FFmpeg plays a truncated video as far as it goes, and says nothing."""
-    stated_end = {"mov": _mov_end, "matroska": _matroska_end, "avi": _avi_end}.get(demuxer)
-    with mapped(path) as data:
-        if stated_end and stated_end(data) > len(data):
-            raise cut_short()
+def check_whole(path: Path, kind: str) -> None:
+    """FFmpeg plays a truncated video as far as it goes, and libheif leaves missing tiles blank."""
+    ends = {"mov": _mov_end, "HEIF": _mov_end, "AVIF": _mov_end, "matroska": _matroska_end, "avi": _avi_end}
+    if kind in ends:
+        with mapped(path) as data:
+            if ends[kind](data) > len(data):
+                raise cut_short()
 
 
 def frame_delays(path: Path, kind: str) -> list[float]:
@@ -56,8 +57,10 @@ def _mov_end(data: mmap.mmap) -> int:
             break
         at += size
         # Phones append trailers that are not boxes, so only the boxes that hold the video count.
-        if name in (b"moov", b"moof", b"mdat"):
+        if name in (b"moov", b"mdat"):
             end = at
+        elif name == b"moof":
+            end = at + 8  # A fragment's frames must follow it.
     return end
 
 

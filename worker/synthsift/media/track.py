@@ -31,14 +31,14 @@ class Track:
     def __init__(self, container: InputContainer, stream: VideoStream, decoder: VideoCodecContext) -> None:
         self._container, self._stream, self._decoder = container, stream, decoder
         self.tick_s = float(stream.time_base or 0)
-
-    def measure(self) -> Span:
-        """From the packets themselves: a header's duration can be missing, or false."""
         opening = [_time(packet) for packet in islice(_shown(self._packets()), MAX_REORDERING)]
         if not opening:
             raise UploadError("damaged", "its video stream holds no frames")
-        start = end = min(opening)
-        file_end_s = 0.0
+        self.start = min(opening)
+
+    def measure(self) -> Span:
+        """From the packets themselves: a header's duration can be missing, or false."""
+        start, end, file_end_s = self.start, self.start, 0.0
         # An edit list can hide all that follows the last keyframe; then read from the start.
         for place in start + int(1e7 / self.tick_s), start:
             self._seek(place)
@@ -130,9 +130,7 @@ class Track:
             self._seek(place - back)
             packets = dropwhile(lambda packet: not packet.is_keyframe, self._packets())
             first = list(islice(packets, 1))
-            if (first and _time(first[0]) <= place) or place - back < (
-                self._stream.start_time or 0
-            ) - back / 2:
+            if (first and _time(first[0]) <= place) or place - back < self.start - back / 2:
                 return chain(first, packets)
             back *= 2
 

@@ -20,7 +20,6 @@ from synthsift.frames import Frame, Pixels, resize
 from synthsift.media.colour import HDR_CURVES, from_code_points, on_white
 from synthsift.media.decoded import Decoded, check_duration, check_pixels, cut_short, reduction, upright
 from synthsift.media.sampling import frame_count
-from synthsift.media.structure import check_whole
 from synthsift.media.track import Track
 from synthsift.settings.media import Limits
 
@@ -29,8 +28,6 @@ OPTIONS = {
     # Left to itself FFmpeg decodes several frames while it opens a file, before any limit is checked.
     "codec_whitelist": "none",
 }
-STATE_A_DURATION = ("matroska", "flv", "asf")
-"""Where frames that end well before the header's duration mean that the rest was lost."""
 ORIENTATIONS = {(-1, 0, 0, 1): 2, (-1, 0, 0, -1): 3, (1, 0, 0, -1): 4}
 ORIENTATIONS |= {(0, 1, 1, 0): 5, (0, 1, -1, 0): 6, (0, -1, -1, 0): 7, (0, -1, 1, 0): 8}
 """The signs of a display matrix, and the EXIF orientation that does the same."""
@@ -38,7 +35,6 @@ ORIENTATIONS |= {(0, 1, 1, 0): 5, (0, 1, -1, 0): 6, (0, -1, -1, 0): 7, (0, -1, 1
 
 @contextmanager
 def open_video(path: Path, demuxer: str, limits: Limits) -> Iterator[Decoded]:
-    check_whole(path, demuxer)
     with av.open(
         f"file:{path}", format=demuxer, container_options=OPTIONS, metadata_errors="replace"
     ) as file:
@@ -46,12 +42,11 @@ def open_video(path: Path, demuxer: str, limits: Limits) -> Iterator[Decoded]:
         check_pixels(stream.width, stream.height, limits)
         decoder = _decoder(stream, limits)
         track = Track(file, stream, decoder)
-        stated_s = (file.duration or 0) / av.time_base
-        check_duration(stated_s - (file.start_time or 0) / av.time_base, limits)
+        start_s, stated_end_s = track.start * track.tick_s, _stated_end_s(file, stream, demuxer)
+        check_duration(stated_end_s - start_s, limits)
         span = track.measure()
-        if demuxer in STATE_A_DURATION and span.file_end_s < 0.9 * stated_s - 1:
+        if span.file_end_s < 0.9 * stated_end_s - 1:
             raise cut_short()
-        start_s = span.start * track.tick_s
         check_duration(duration_s := span.file_end_s - start_s, limits)
 
         sampled = track.sample(span, frame_count((span.end - span.start) * track.tick_s, limits))
@@ -84,6 +79,13 @@ def _main_stream(file: InputContainer) -> VideoStream:
     if main.codec_context is None:
         raise UploadError("unsupported_media", "its video codec is not supported")
     return main
+
+
+def _stated_end_s(file: InputContainer, stream: VideoStream, demuxer: str) -> float:
+    """Zero where the header does not say. An MP4 lists every frame, so a missing one shows in decoding."""
+    if demuxer == "avi" and stream.frames < 2**30:  # That many is what a writer to a pipe puts.
+        return float(stream.frames * (stream.time_base or 0))
+    return (file.duration or 0) / av.time_base if demuxer in ("matroska", "flv", "asf") else 0
 
 
 def _decoder(stream: VideoStream, limits: Limits) -> VideoCodecContext:

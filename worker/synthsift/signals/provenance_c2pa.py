@@ -55,8 +55,11 @@ def _history(
             # A part that is a photo says nothing of the whole.
             if declares != "not_ai" or not is_part:
                 yield declares, term, _author(manifest, agent)
-    for ingredient in manifest.get("ingredients", []):
-        is_parent = ingredient.get("relationship") == "parentOf"
+    ingredients = manifest.get("ingredients", [])
+    # A manifest with one ingredient and nothing of its own only wraps that file, whatever it calls it.
+    is_wrapper = len(ingredients) == 1 and not manifest.get("assertions")
+    for ingredient in ingredients:
+        is_parent = is_wrapper or ingredient.get("relationship") == "parentOf"
         yield from _history(manifests, ingredient.get("active_manifest"), is_part or not is_parent, seen)
 
 
@@ -64,6 +67,12 @@ def _source_types(manifest: Manifest) -> Iterator[tuple[Any, Any, bool]]:
     """Each with its software agent, and whether it tells how the file began or of a later edit."""
     for assertion in manifest.get("assertions", []):
         label, data = assertion.get("label", ""), assertion.get("data")
+        if label == "actions" and "AI Generated Image" in json.dumps(data):
+            yield (
+                "trainedAlgorithmicMedia",
+                None,
+                True,
+            )  # Bing Image Creator's wording, before it gave a type.
         if not isinstance(data, dict):
             continue
         if label.startswith("c2pa.actions"):

@@ -1,0 +1,139 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from synthsift.errors import SynthsiftError, UploadError
+from synthsift.media.children import ChildPool
+from synthsift.settings.media import Limits
+from tests.media import child_tasks as tasks
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+
+@pytest.fixture
+def pool():
+    with closing(ChildPool(1, Limits(decode_memory_mb=1024))) as pool:
+        yield pool
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def is_dead(pid):
+    try:
+        return "State:\tZ" in Path(f"/proc/{pid}/status").read_text()
+    except OSError:
+        return True
+
+
+def test_a_child_is_reused_after_the_thread_that_started_it_has_ended():
+    with ThreadPoolExecutor(1) as threads:
+        pool = threads.submit(ChildPool, 1, Limits()).result()
+        pid = threads.submit(pool.call, os.getpid).result()
+    with closing(pool):
+        assert pool.call(os.getpid) == pid != os.getpid()
+    assert is_dead(pid)
+
+
+@pytest.mark.parametrize(
+    ("call", "code", "words"),
+    [
+        ((tasks.refuse,), "damaged", "as it was raised"),
+        ((int, "x"), "internal", "ValueError"),
+        ((tasks.crash,), "decode_crashed", "Segmentation fault"),
+        ((os._exit, 3), "decode_crashed", "exit status 3"),
+        ((bytearray, 2 << 30), "over_limit", "limits.decode_memory_mb"),
+    ],
+)
+def test_a_failure_costs_one_call(pool, call, code, words):
+    with pytest.raises(UploadError, match=words) as caught:
+        pool.call(*call)
+    assert caught.value.code == code
+    assert pool.call(abs, -1) == 1
+
+
+def test_a_hung_child_is_killed_and_replaced(tmp_path):
+    with closing(ChildPool(1, Limits(decode_timeout_s=1), preload=[tasks.crash])) as pool:
+        with pytest.raises(UploadError, match=r"limits\.decode_timeout_s") as caught:
+            pool.call(tasks.hang_in_a_codec, tmp_path / "pid")
+        assert caught.value.code == "decode_timeout"
+        assert is_dead((tmp_path / "pid").read_text())
+        assert pool.call(abs, -1) == 1
+
+
+def test_a_child_that_died_idle_costs_nothing(pool):
+    pid = pool.call(os.getpid)
+    os.kill(pid, signal.SIGKILL)
+    eventually(lambda: is_dead(pid))
+    assert pool.call(os.getpid) != pid
+
+
+def test_children_outlive_a_request_to_stop(pool):
+    pid = pool.call(os.getpid)
+    os.kill(pid, signal.SIGINT)
+    os.kill(pid, signal.SIGTERM)
+    assert pool.call(os.getpid) == pid
+
+
+def test_a_quick_call_passes_slow_ones(pool, tmp_path):
+    with ThreadPoolExecutor(4) as threads:
+        slow = [threads.submit(pool.call, tasks.wait_for, tmp_path / "gate") for _ in range(3)]
+        eventually(lambda: any(tmp_path.glob("waiting-*")))
+        try:
+            assert threads.submit(pool.call, abs, -1).result(30) == 1
+            assert len(list(tmp_path.glob("waiting-*"))) == 1
+        finally:
+            (tmp_path / "gate").touch()
+    assert [call.result() for call in slow] == [None] * 3
+
+
+def test_closing_does_not_blame_the_upload_in_hand(pool, tmp_path):
+    with ThreadPoolExecutor(1) as threads:
+        call = threads.submit(pool.call, tasks.hang_in_a_codec, tmp_path / "pid")
+        eventually((tmp_path / "pid").exists)
+        pool.close()
+        assert type(call.exception(30)) is SynthsiftError
+
+
+def test_a_child_that_cannot_start_does_not_blame_the_upload():
+    def unimportable():
+        pass
+
+    unimportable.__module__ = "no_such_module"
+    with (
+        closing(ChildPool(1, Limits(), preload=[unimportable])) as pool,
+        pytest.raises(SynthsiftError) as caught,
+    ):
+        pool.call(abs, -1)
+    assert caught.type is SynthsiftError
+
+
+def test_libraries_use_one_thread(pool):
+    assert pool.call(tasks.thread_counts) == {1}
+
+
+def test_a_hung_child_dies_with_an_unguarded_script(tmp_path):
+    note, script = tmp_path / "pid", tmp_path / "script.py"
+    script.write_text(
+        f"import pathlib, sys; sys.path[:] = {sys.path!r}\n"
+        "from synthsift.media.children import ChildPool, Limits\n"
+        "from tests.media.child_tasks import hang_in_a_codec\n"
+        f"ChildPool(1, Limits()).call(hang_in_a_codec, pathlib.Path({str(note)!r}))\n"
+    )
+    with subprocess.Popen([sys.executable, script]) as parent:
+        try:
+            eventually(note.exists)
+        finally:
+            parent.kill()
+    eventually(lambda: is_dead(note.read_text()))

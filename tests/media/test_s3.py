@@ -1,0 +1,133 @@
+import os
+from contextlib import closing
+
+import boto3
+import pytest
+
+from synthsift.errors import Unavailable, UploadError
+from synthsift.media.notifications import s3_uploads
+from tests.media.fetching import fails, fetched, fetcher
+from tests.media.web_server import WebServer
+
+KEY = "2026/café photo+1 #100%?.jpg"
+ENCODED_KEY = "2026/caf%C3%A9+photo%2B1+%23100%25%3F.jpg"
+
+
+def notification(*records):
+    return {
+        "Records": [
+            {
+                "eventName": name,
+                "eventTime": "2026-05-04T03:02:01.000Z",
+                "s3": {"bucket": {"name": "media-fetch"}, "object": {"key": key}},
+            }
+            for name, key in records
+        ]
+    }
+
+
+@pytest.fixture(autouse=True)
+def only_test_credentials(monkeypatch, tmp_path):
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    for name in "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG":
+        monkeypatch.setenv(name, str(tmp_path / "absent"))
+
+
+def sign_in(monkeypatch, access_key="test", secret_key="test"):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", access_key)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", secret_key)
+
+
+@pytest.fixture
+def store(s3, monkeypatch):
+    sign_in(monkeypatch, s3.access_key, s3.secret_key)
+    client = boto3.Session().client("s3", endpoint_url=s3.endpoint)
+    if "media-fetch" not in [bucket["Name"] for bucket in client.list_buckets()["Buckets"]]:
+        client.create_bucket(Bucket="media-fetch")
+        client.put_object(Bucket="media-fetch", Key=KEY, Body=b"bytes")
+    return {"buckets": ["media-fetch"], "s3_endpoint": s3.endpoint}
+
+
+@pytest.mark.service
+def test_the_object_of_a_notification_is_fetched(store, monkeypatch):
+    (upload,) = s3_uploads(notification(("ObjectCreated:Put", ENCODED_KEY)))
+    monkeypatch.setenv("AWS_ENDPOINT_URL", store.pop("s3_endpoint"))
+    with fetcher(**store) as source:
+        assert fetched(source, upload.uri) == b"bytes"
+
+
+@pytest.mark.service
+def test_one_bad_object_is_an_error(store):
+    with fetcher({"max_bytes": 4}, **store) as source:
+        fails(source, "s3://media-fetch/absent", "fetch_failed", "NoSuchKey, after 3 tries")
+        fails(source, "s3://media-fetch/", "fetch_failed", "key")
+        fails(source, f"s3://media-fetch/{KEY}", "over_limit", "limits.max_bytes")
+
+
+@pytest.mark.service
+def test_wrong_credentials_are_an_outage(store, s3, monkeypatch):
+    sign_in(monkeypatch, s3.access_key, "wrong")
+    with fetcher(**store) as source, pytest.raises(Unavailable, match="SignatureDoesNotMatch"):
+        fetched(source, f"s3://media-fetch/{KEY}")
+
+
+def test_an_unlisted_bucket_is_never_asked_for(monkeypatch):
+    sign_in(monkeypatch)
+    with closing(WebServer()) as server, fetcher(buckets=["media"], s3_endpoint=server.url) as source:
+        fails(source, "s3://other/a", "source_denied", "sources.buckets")
+        fails(source, "s3://media/../other/a", "source_denied")
+        assert server.requests == []
+
+
+def test_an_outage_is_told_from_one_failing_object(monkeypatch):
+    with closing(WebServer()) as server, fetcher(buckets=["media"], s3_endpoint=server.url) as source:
+        with pytest.raises(Unavailable, match="credentials"):
+            fetched(source, "s3://media/a")
+        sign_in(monkeypatch)
+        server.replies = {
+            "/media/a": [(503, {}, [])],
+            "/media/b": [(200, {"content-length": "99"}, [b"cut"])],
+        }
+        fails(source, "s3://media/a", "fetch_failed", "503")
+        fails(source, "s3://media/b", "fetch_failed", "after 3 tries")
+        assert server.requests.count("/media/a") == 3
+        server.otherwise = (503, {}, [])
+        with pytest.raises(Unavailable, match="503"):
+            fetched(source, "s3://media/a")
+        server.close()
+        with pytest.raises(Unavailable, match="cannot reach"):
+            fetched(source, "s3://media/a")
+
+
+def test_only_new_files_become_uploads():
+    uploads = s3_uploads(
+        notification(
+            ("ObjectCreated:CompleteMultipartUpload", ENCODED_KEY),
+            ("s3:ObjectCreated:Put", "minio%2Fa.jpg"),
+            ("s3:ObjectCreated:PutTagging", "tagged.jpg"),
+            ("ObjectCreated:Put", "folder/"),
+            ("ObjectRemoved:Delete", "gone.jpg"),
+        )
+    )
+    assert [upload.upload_id for upload in uploads] == [
+        f"s3://media-fetch/{KEY}",
+        "s3://media-fetch/minio/a.jpg",
+    ]
+    assert uploads[0].uploaded_at.isoformat() == "2026-05-04T03:02:01+00:00"
+
+
+def test_other_documents():
+    detail = {"bucket": {"name": "media"}, "object": {"key": "a.jpg"}}
+    (upload,) = s3_uploads({"source": "aws.s3", "detail-type": "Object Created", "detail": detail})
+    assert upload.uri == "s3://media/a.jpg"
+    assert s3_uploads({"source": "aws.s3", "detail-type": "Object Deleted", "detail": detail}) == []
+    assert s3_uploads({"Service": "Amazon S3", "Event": "s3:TestEvent"}) == []
+    assert s3_uploads({"uri": "s3://media/a.jpg"}) is None
+
+
+@pytest.mark.parametrize("records", [None, "text", [{}], [{"eventName": "ObjectCreated:Put", "s3": {}}]])
+def test_a_broken_notification_is_malformed(records):
+    with pytest.raises(UploadError, match="bucket name"):
+        s3_uploads({"Records": records})
