@@ -18,14 +18,13 @@ def test_small_unlisted_files_go_inline_and_the_rest_by_uri(rig, tmp_path):
     files = {"small é.jpg": b"\xff\xfe", "large.jpg": bytes(800_000), "listed/a #1.jpg": b"a"}
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
+    (tmp_path / "dangling.jpg").symlink_to("absent")
     signed = "https://cdn.example/a.jpg?signature=hush"
 
-    result = submit(
-        rig, tmp_path, signed, tmp_path / "absent.jpg", sources={"folders": [f"{tmp_path}/listed"]}
-    )
+    result = submit(rig, tmp_path, signed, sources={"folders": [f"{tmp_path}/listed"]})
 
     assert (result.returncode, result.stdout) == (1, f"submitted 4 to {rig.topics.uploads}\n")
-    assert "absent.jpg" in result.stderr
+    assert "dangling.jpg" in result.stderr
     assert "1 went as file:// URIs" in result.stderr
     events = {event["upload_id"].removeprefix(f"{tmp_path}/"): event for event in rig.read("uploads")}
     assert base64.b64decode(events.pop("small é.jpg")["data"], "-_") == b"\xff\xfe"
@@ -41,3 +40,9 @@ def test_rate_spaces_the_events(rig):
     times = sorted(datetime.fromisoformat(event["uploaded_at"]) for event in rig.read("uploads"))
     assert len(times) == 12
     assert (times[-1] - times[0]).total_seconds() > 0.9
+
+
+def test_a_mistyped_path_submits_nothing(rig):
+    result = submit(rig, "--rate", "10", "s3://b/a", "absent.jpg")
+    assert (result.returncode, rig.read("uploads")) == (2, [])
+    assert "absent.jpg does not exist" in result.stderr

@@ -46,7 +46,7 @@ class Position(BaseModel):
 
 class UploadUnderReview(Upload):
     @model_validator(mode="after")
-    def _has_one_source(self) -> Self:  # type: ignore[override]
+    def _has_one_source(self) -> Self:
         return self
 
 

@@ -30,6 +30,9 @@ def submit(
     from synthsift.stream import submit as events
 
     settings = load_settings(config, kafka={"bootstrap_servers": kafka})
+    for source in sources:  # A slip should not leave a backfill half sent.
+        if not URI.match(source) and not Path(source).exists():
+            raise SynthsiftError(f"{source} does not exist; nothing was submitted")
     folders = settings.sources.folders
     skipped = unlisted = sent = 0
 

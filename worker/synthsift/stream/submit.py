@@ -38,7 +38,7 @@ def file_upload(path: Path, inline: bool | None, folders: Iterable[Path]) -> Upl
     """Unless told, a file goes inline if it is small and outside the folders that workers may read."""
     name = os.fsencode(path).decode(errors="backslashreplace")
     if not path.is_file():
-        raise SynthsiftError("no such file")
+        raise SynthsiftError("not a regular file")
     small = path.stat().st_size <= MAX_INLINE_BYTES
     if inline is None:
         inline = small and not is_listed(path, folders)
