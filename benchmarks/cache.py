@@ -21,6 +21,7 @@ from uuid import uuid4
 import av
 import cv2
 import numpy as np
+import pdqhash
 import redis
 from PIL import Image
 
@@ -29,7 +30,7 @@ from ops.stack.server import HOST
 from synthsift.cache import Cache, index
 from synthsift.cache.entry import Match
 from synthsift.cache.likeness import Likeness
-from synthsift.cache.pdq import MAX_DISTANCE, distance
+from synthsift.cache.pdq import MAX_DISTANCE, MIN_QUALITY, distance
 from synthsift.cache.store import Store, bucket_keys
 from synthsift.evidence import Evidence, FrameEvidence
 from synthsift.examine import Examination, examine
@@ -150,6 +151,18 @@ def images(bench: Bench, paths: list[Path]) -> None:
     print(f"  {'unrelated images served':<44}{hits:>5} of {len(seen)}")
 
 
+def hashes(bench: Bench, paths: list[Path]) -> None:
+    def gap(path: Path) -> int | None:
+        bits, quality = pdqhash.compute(np.array(bench.pixels(path)))
+        reference = np.packbits(bits.astype(np.uint8)).tobytes().hex()
+        return distance(bench.see(path).prints[0].pdq, reference) if quality >= MIN_QUALITY else None
+
+    gaps = [bits for bits in each(gap, paths) if bits is not None]
+    print(
+        f"  {len(gaps)} hashes: median {np.median(gaps):.0f} bits from Meta's reference, at most {max(gaps)}"
+    )
+
+
 def videos(bench: Bench, paths: list[Path]) -> None:
     def copy(path: Path) -> Pair:
         target = bench.folder / f"{uuid4().hex}.mp4"
@@ -159,6 +172,8 @@ def videos(bench: Bench, paths: list[Path]) -> None:
             new = sink.add_stream("libx264", old.guessed_rate, options=options)
             scale = min(1, 1080 / max(old.width, old.height))
             new.width, new.height = (round(side * scale / 2) * 2 for side in (old.width, old.height))
+            for tag in "colorspace", "color_range", "color_primaries", "color_trc":
+                setattr(new.codec_context, tag, getattr(old.codec_context, tag))
             for number, frame in enumerate(source.decode(old)):
                 frame.pts, frame.time_base = number, 1 / old.guessed_rate
                 frame.pict_type = av.video.frame.PictureType.NONE  # Or the keyframes would be copied.
@@ -299,7 +314,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--videos", type=int, default=20)
     parser.add_argument("--swaps", type=int, default=45, help="pairs of videos; all pairs give first frames")
     parser.add_argument("--entries", type=int, default=1_000_000)
-    parts = ["images", "videos", "swaps", "speed", "scale"]
+    parts = ["hashes", "images", "videos", "swaps", "speed", "scale"]
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     options = parser.parse_args(argv)
     with (options.corpus / "manifest.csv").open(encoding="utf-8-sig", newline="") as manifest:
@@ -317,6 +332,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     ):
         bench = Bench(pipeline, Path(folder))
         work = {
+            "hashes": lambda: hashes(bench, pictures[:80]),
             "images": lambda: images(bench, pictures),
             "videos": lambda: videos(bench, clips),
             "swaps": lambda: swaps(bench, rows, pictures[:12], options.swaps),

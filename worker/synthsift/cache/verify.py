@@ -32,22 +32,24 @@ Reason = Literal[
 class Tolerance(NamedTuple):
     face: float
     """Of a whole face."""
-    noise: float
+    typical: float
     """Of the picture at large, which is what re-encoding changes."""
     outlier: float
-    """How many times that noise any one spot may differ by."""
+    """How many times the picture's own noise any one spot may differ by."""
+    spot: float
+    """The most that it may differ by, so that added noise cannot hide an edit."""
 
 
 TOLERANCE: dict[MediaType, Tolerance] = {
-    "image": Tolerance(face=2.0, noise=1.3, outlier=2.3),
-    "video": Tolerance(face=3.0, noise=3.0, outlier=3.0),
+    "image": Tolerance(face=2.0, typical=1.0, outlier=2.3, spot=4.0),
+    "video": Tolerance(face=2.5, typical=2.0, outlier=2.7, spot=6.5),
 }
 NOISE_FLOOR = 0.3
 EDGE_ALLOWANCE = 0.02
 """For each level a pixel of slope: resizing filters disagree at sharp edges."""
 MAX_COLOUR = 8
 MAX_GROWTH = 1.15
-MAX_DETAIL_GAIN = 1.3
+MAX_DETAIL_GAIN = 1.45
 """Beyond either, the newcomer shows what the models did not get to see."""
 MAX_STRETCH = 1.02
 MAX_SLIP_S = 0.25
@@ -68,7 +70,7 @@ def why_different(known: Likeness, media: Media, prints: Sequence[FramePrint]) -
     reason = next(filter(None, reasons), None)
     larger = media.width > MAX_GROWTH * known.media.width
     finer = sum(new.detail for new in prints) > MAX_DETAIL_GAIN * sum(old.detail for old in known.frames)
-    return "better_copy" if (larger or finer) and reason in (None, "picture_differs") else reason
+    return "better_copy" if (larger or finer) and reason in (None, "picture_differs", "new_face") else reason
 
 
 def _why_frames_differ(old: FrameLikeness, new: FramePrint, tolerance: Tolerance) -> Reason | None:
@@ -78,9 +80,9 @@ def _why_frames_differ(old: FrameLikeness, new: FramePrint, tolerance: Tolerance
     face = max((np.sqrt(np.square(_difference(face, new.luma)).mean()) for face in old.faces), default=0)
     if face > tolerance.face:
         return "face_differs" if face > tolerance.outlier * typical else "picture_differs"
-    if noise > tolerance.noise:
-        return "region_differs" if typical < tolerance.noise / 2 else "picture_differs"
-    if difference.max() > tolerance.outlier * (NOISE_FLOOR + noise):
+    if typical > tolerance.typical:
+        return "picture_differs"
+    if difference.max() > min(tolerance.outlier * (NOISE_FLOOR + noise), tolerance.spot):
         return "region_differs"
     if np.abs(np.frombuffer(old.colour, np.uint8) - new.colour.ravel().astype(int)).max() > MAX_COLOUR:
         return "colour_differs"
