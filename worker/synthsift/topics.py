@@ -2,13 +2,14 @@
 
 import ssl
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any, NamedTuple, Self
 
 import structlog
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import AuthorizationError, KafkaError, RetriableError, TopicAlreadyExistsError
+from kafka.net.compat import KafkaNetClient
 from pydantic import BaseModel, Field, model_validator
 
 from synthsift.errors import SynthsiftError, Unavailable
@@ -95,6 +96,17 @@ def reaching(kafka: KafkaSettings) -> Iterator[None]:
         ) from error
 
 
+def connect(kind: Callable[..., Any], kafka: KafkaSettings, **options: Any) -> Any:
+    """A kafka-python client. Left alone, one that cannot connect keeps its thread and sockets for ever."""
+    with reaching(kafka), ExitStack() as on_failure:
+        client = kind(
+            **client_options(kafka) | options,
+            kafka_client=lambda **config: on_failure.enter_context(closing(KafkaNetClient(**config))),
+        )
+        on_failure.pop_all()
+        return client
+
+
 def open_consumer(kafka: KafkaSettings, **options: Any) -> KafkaConsumer:
     """One that commits only when told to, and skips aborted transactions."""
     safe = {
@@ -105,8 +117,7 @@ def open_consumer(kafka: KafkaSettings, **options: Any) -> KafkaConsumer:
         "metrics_enabled": False,
         "fetch_max_wait_ms": 100,
     }
-    with reaching(kafka):
-        return KafkaConsumer(**client_options(kafka) | safe | options)
+    return connect(KafkaConsumer, kafka, **safe | options)
 
 
 def read_from_start(kafka: KafkaSettings, topic: str) -> KafkaConsumer:
@@ -117,7 +128,7 @@ def read_from_start(kafka: KafkaSettings, topic: str) -> KafkaConsumer:
 
 
 def ensure_topics(kafka: KafkaSettings, topics: Topics, names: Iterable[str]) -> None:
-    with reaching(kafka), closing(KafkaAdminClient(**client_options(kafka))) as admin:
+    with reaching(kafka), closing(connect(KafkaAdminClient, kafka)) as admin:
         missing = sorted(set(names) - set(admin.list_topics()))
         if missing and not topics.create:
             raise SynthsiftError(f"no such topic: {', '.join(missing)}; create it, or set topics.create")
@@ -145,18 +156,18 @@ class Publisher:
     def __init__(self, kafka: KafkaSettings) -> None:
         self._timeout_s = kafka.send_timeout_s
         timeout_ms = int(kafka.send_timeout_s * 1000)
-        with reaching(kafka):
-            self._producer = KafkaProducer(
-                **client_options(kafka),
-                acks="all",
-                # Redelivery repeats events anyway. Without sequence numbers, no failed send taints the next.
-                enable_idempotence=False,
-                delivery_timeout_ms=timeout_ms,
-                request_timeout_ms=timeout_ms // 2,
-                max_block_ms=timeout_ms // 4,
-                allow_auto_create_topics=False,
-                metrics_enabled=False,
-            )
+        self._producer = connect(
+            KafkaProducer,
+            kafka,
+            acks="all",
+            # Redelivery repeats events anyway. Without sequence numbers, no failed send taints the next.
+            enable_idempotence=False,
+            delivery_timeout_ms=timeout_ms,
+            request_timeout_ms=timeout_ms // 2,
+            max_block_ms=timeout_ms // 4,
+            allow_auto_create_topics=False,
+            metrics_enabled=False,
+        )
 
     def send(self, messages: Iterable[Message]) -> dict[Message, KafkaError]:
         """Waits for the broker's answer to each. Returns those that it did not acknowledge."""
