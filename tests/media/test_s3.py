@@ -131,3 +131,8 @@ def test_other_documents():
 def test_a_broken_notification_is_malformed(records):
     with pytest.raises(UploadError, match="bucket name"):
         s3_uploads({"Records": records})
+
+
+def test_an_event_of_unknown_name_is_not_dropped():
+    with pytest.raises(UploadError, match="not the name"):
+        s3_uploads(notification(("uploaded", "a.jpg")))

@@ -1,5 +1,6 @@
 """S3 event notifications, as AWS, MinIO and Ceph write them, read as uploads."""
 
+import re
 from typing import Any
 from urllib.parse import unquote_plus
 
@@ -34,10 +35,12 @@ def s3_uploads(document: dict[str, Any]) -> list[Upload] | None:
 
 
 def _is_new_file(event_name: str) -> bool:
-    # MinIO reports changes of tags and retention as ObjectCreated too.
-    return event_name.removeprefix("s3:") in {
-        f"ObjectCreated:{how}" for how in ("Put", "Post", "Copy", "CompleteMultipartUpload")
-    }
+    name = event_name.removeprefix("s3:")
+    # An event that cannot be placed may be an upload, so it is reported and not dropped.
+    if not re.fullmatch(r"(Object|Bucket|Replication|Lifecycle|Intelligent|Reduced|Scanner)[\w:*]*", name):
+        raise UploadError("malformed_event", f"{name[:60]!r} is not the name of an S3 event")
+    # MinIO reports changes of tags, retention and legal holds as ObjectCreated too.
+    return name.startswith("ObjectCreated") and not name.endswith(("Tagging", "Retention", "LegalHold"))
 
 
 def _upload(s3: dict[str, Any], time: Any) -> Upload:

@@ -20,7 +20,7 @@ def read_provenance(path: Path, settings: ProvenanceSettings) -> Provenance:
     """Metadata is untrusted and often malformed: a block that cannot be read spoils only itself."""
     claims: dict[str, Claim] = {}
     for block in _readable_blocks(path):
-        with suppress(ArithmeticError, AttributeError, LookupError, SyntaxError, TypeError, ValueError):
+        with suppress(AttributeError, LookupError, RecursionError, TypeError, ValueError):
             for claim in _claims(block, path, settings):
                 if claim.by:
                     claim.by = "".join(filter(str.isprintable, claim.by[:MAX_NAME]))
