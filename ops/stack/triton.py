@@ -41,6 +41,8 @@ class Triton(Server):
             f"--model-repository={self.repository}",
             f"--backend-directory={home / 'backends'}",
             f"--backend-config=python,shm-region-prefix-name={self._shared_memory}",
+            # Room for the largest batch: the Python backend can crash while its region grows under load.
+            f"--backend-config=python,shm-default-byte-size={32 << 20}",
             "--disable-auto-complete-config",
             "--allow-gpu-metrics=false",
             "--exit-timeout-secs=5",
@@ -59,9 +61,8 @@ class Triton(Server):
 
 
 def export_default_bundle(target: Path) -> Path:
-    from synthsift.inference.repository import export_repository
-
     from synthsift.bundle import Bundle
+    from synthsift.inference.repository import export_repository
     from synthsift.settings import load_settings
 
     models = load_settings().models

@@ -123,7 +123,8 @@ def test_nothing_is_lost_when_triton_and_then_the_worker_are_killed(
             eventually(rig.ids)
             worker.kill()
             worker.start()
-            eventually(lambda: rig.committed() == len(events), 240)
+            eventually(lambda: rig.committed() == len(events) or not own.running, 240)
+            assert own.running, own.log_tail()
 
     assert set(rig.ids()) == {event["upload_id"] for event in events}
     assert {label["status"] for label in rig.read("labels")} == {"ok"}

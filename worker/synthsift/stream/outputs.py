@@ -41,8 +41,6 @@ def count(label: Label, record: Record, shadow: bool) -> None:
         metrics.ERRORS.labels(label.error.code).inc()
         if label.status == "error" and not shadow:
             metrics.DEAD_LETTERS.labels(label.error.code).inc()
-    if label.cache:
-        metrics.CACHE_LOOKUPS.labels(label.cache).inc()
     for name, score in {"fused": label.score, **{k: v.score for k, v in label.signals.items()}}.items():
         if score is not None:
             metrics.SCORE.labels(name).observe(score)
