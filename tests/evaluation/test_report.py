@@ -7,6 +7,7 @@ from synthsift.evaluation.leak import find_leak
 from synthsift.evaluation.looks import Shape
 from synthsift.evaluation.outcomes import choose
 from synthsift.evaluation.page import render_page
+from synthsift.evaluation.plots import FUSED, plots_of
 from synthsift.evaluation.terminal import print_report
 from synthsift.events import Failure
 from tests.evaluation.made_up import outcome, outcomes, report_of, run_of
@@ -154,3 +155,16 @@ def test_the_page_keeps_names_as_text_and_shows_the_worst_first():
     assert "&lt;script&gt;" in page
     assert page.count("<svg") == 3
     assert "://" not in page
+
+
+def test_one_fake_gives_no_confidence():
+    files = outcomes("r", "real", [0.1] * 50) + outcomes("f", "generated", [0.9])
+    auc = report_of(web=files).results[0].overall.auc
+    assert (auc.value, auc.low, auc.high) == (1, 0, 1)
+
+
+def test_a_constant_score_is_drawn_as_chance():
+    roc, precision, _ = plots_of(outcomes("r", "real", [0.5] * 3) + outcomes("f", "generated", [0.5]), [])
+    across, up = np.array(roc.lines[FUSED]).T
+    assert np.interp(2 / 3, across, up) == pytest.approx(0.1, abs=0.005)
+    assert precision.lines[FUSED] == [(0, 0.25), (1, 0.25)]

@@ -33,6 +33,7 @@ def evaluate(
     """Measure a bundle on labelled files."""
     from synthsift.cli.progress import track
     from synthsift.evaluation.degrade import TIERS
+    from synthsift.evaluation.figures import scored
     from synthsift.evaluation.manifest import KINDS
     from synthsift.evaluation.outcomes import choose, read_labelled
     from synthsift.evaluation.page import render_page
@@ -61,7 +62,10 @@ def evaluate(
             with closing(Scorer(settings, work, track)) as other:
                 baseline = run_of(other)
         run = run_of(scorer)
-        shapes = {name: scorer.shapes(examples, name) for name in featured(tiers)}
+        shapes = {
+            name: scorer.shapes([o.example for o in scored(run.outcomes[name])], name)
+            for name in featured(tiers)
+        }
         report = build_report(run, false_positive_rate, shapes, baseline)
         if as_json:
             print(json.dumps(asdict(report), indent=1, allow_nan=False))

@@ -92,4 +92,4 @@ def auc_change(before: Sequence[Outcome], after: Sequence[Outcome]) -> tuple[flo
     draws = resamples(old.fake, [outcome.example.group for outcome in earlier])
     changes = [new.curve(weights).auc() - old.curve(weights).auc() for weights in draws]
     old_auc, new_auc = old.curve().auc(), new.curve().auc()
-    return old_auc, new_auc, estimate(new_auc - old_auc, changes)
+    return old_auc, new_auc, estimate(new_auc - old_auc, changes, lowest=-1.0)

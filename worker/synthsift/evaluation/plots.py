@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from synthsift.evaluation.figures import has_both, ranking, scored
 from synthsift.evaluation.outcomes import Outcome
-from synthsift.evaluation.statistics import share
+from synthsift.evaluation.statistics import Curve, share
 
 Point = tuple[float, float]
 
@@ -38,15 +38,14 @@ def plots_of(outcomes: Sequence[Outcome], signals: Sequence[str]) -> list[Plot]:
     members = {name: scored(outcomes, name) for name in signals}
     curves = {name: ranking(found, name).curve() for name, found in members.items() if has_both(found)}
     curves[FUSED] = ranking(judged).curve()
-    chance = np.geomspace(LOWEST_RATE, 1, 40)
     fakes = sum(outcome.fake for outcome in judged) / len(judged)
     return [
         Plot(
             "ROC",
             "Reals called fake (log scale)",
             "Fakes caught",
-            _points(_log(chance), chance),
-            {name: _points(_log(c.false_positive_rates), c.recalls) for name, c in curves.items()},
+            _roc(Curve(np.array([0.0, 1.0]), np.array([0.0, 1.0]))),
+            {name: _roc(curve) for name, curve in curves.items()},
             x_ticks=[(step / 3, text) for step, text in enumerate(("≤0.1%", "1%", "10%", "100%"))],
         ),
         Plot(
@@ -54,10 +53,24 @@ def plots_of(outcomes: Sequence[Outcome], signals: Sequence[str]) -> list[Plot]:
             "Fakes caught",
             "Precision",
             [(0, fakes), (1, fakes)],
-            {name: _points(c.recalls[1:], c.precisions[1:]) for name, c in curves.items()},
+            {name: _precision_recall(curve) for name, curve in curves.items()},
         ),
         Plot("Calibration", "Score", "Share that is fake", [(0, 0), (1, 1)], dots=_reliability(judged)),
     ]
+
+
+def _roc(curve: Curve) -> list[Point]:
+    """Tied scores make a slope, which must bend on a log axis or it would look like skill."""
+    rates, recalls = curve.false_positive_rates, curve.recalls
+    between = np.geomspace(LOWEST_RATE, 1, 100)
+    rates, recalls = np.r_[rates, between], np.r_[recalls, np.interp(between, rates, recalls)]
+    order = np.lexsort((recalls, rates))
+    return _points(_log(rates[order]), recalls[order])
+
+
+def _precision_recall(curve: Curve) -> list[Point]:
+    """In steps, so that the area under it is the average precision."""
+    return _points(curve.recalls.repeat(2)[1:-1], curve.precisions[1:].repeat(2))
 
 
 def _log(rates: ArrayLike) -> ArrayLike:

@@ -13,7 +13,8 @@ Floats = NDArray[np.float64]
 TAIL = 0.025
 RESAMPLES = 500
 MIN_GROUPS = 5
-"""Resampling fewer groups than this says nothing of their spread, so the files are resampled instead."""
+"""Resampling fewer groups than this says nothing of their spread, so the files are resampled instead.
+With fewer files than this, nothing is."""
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,8 @@ def share(count: int, total: int) -> Estimate:
 def resamples(fake: ArrayLike, groups: Sequence[str] | None = None) -> list[NDArray[np.int32]]:
     """Seeded bootstrap weights that hold both classes. A file with no group is a group of its own."""
     is_fake = np.asarray(fake, dtype=bool)
+    if min(is_fake.sum(), (~is_fake).sum()) < MIN_GROUPS:
+        return []
     member = np.arange(len(is_fake))
     if groups is not None:
         names = [f"group {group}" if group else f"file {index}" for index, group in enumerate(groups)]
@@ -130,7 +133,9 @@ def resamples(fake: ArrayLike, groups: Sequence[str] | None = None) -> list[NDAr
     return [draw.astype(np.int32) for draw in draws if draw[is_fake].any() and draw[~is_fake].any()]
 
 
-def estimate(value: float, resampled: ArrayLike) -> Estimate:
-    """With the percentile interval."""
+def estimate(value: float, resampled: ArrayLike, lowest: float = 0.0) -> Estimate:
+    """With the percentile interval; without resamples, with the figure's whole range."""
+    if not np.size(resampled):
+        return Estimate(float(value), lowest, 1.0)
     low, high = np.quantile(np.asarray(resampled, dtype=np.float64), [TAIL, 1 - TAIL])
     return Estimate(float(value), float(low), float(high))
