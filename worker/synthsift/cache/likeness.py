@@ -13,8 +13,8 @@ from synthsift.cache.luma import Grey, Luma
 from synthsift.events import Media
 from synthsift.frames import WHOLE, Box
 
-THUMBNAIL_PIXELS = 256 * 256
-"""Enough to show a swapped face of 32 px in 1080p that the detector missed."""
+THUMBNAIL_PIXELS = 256 * 256, 480 * 270
+"""A quarter of each side, within these bounds: it shows a swapped face in 1080p that the detector missed."""
 FACE_PIXELS = 32 * 32
 MAX_FACES = 8
 """Further faces are left to the thumbnail."""
@@ -51,12 +51,14 @@ class FrameLikeness(BaseModel):
 
     @classmethod
     def of(cls, frame: FramePrint) -> Self:
+        least, most = THUMBNAIL_PIXELS
+        pixels = min(max(frame.luma.width * frame.luma.height // 16, least), most)
         return cls(
             t_s=frame.t_s,
             pdq=frame.pdq,
             detail=frame.detail,
             colour=frame.colour.tobytes(),
-            whole=Picture.of(frame.luma, WHOLE, THUMBNAIL_PIXELS),
+            whole=Picture.of(frame.luma, WHOLE, pixels),
             faces=[Picture.of(frame.luma, box, FACE_PIXELS) for box in frame.faces[:MAX_FACES]],
         )
 

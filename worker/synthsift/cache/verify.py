@@ -41,8 +41,8 @@ class Tolerance(NamedTuple):
 
 
 TOLERANCE: dict[MediaType, Tolerance] = {
-    "image": Tolerance(face=2.0, typical=1.0, outlier=2.3, spot=4.0),
-    "video": Tolerance(face=2.5, typical=2.0, outlier=2.7, spot=6.5),
+    "image": Tolerance(face=2.3, typical=1.1, outlier=2.35, spot=5.0),
+    "video": Tolerance(face=3.0, typical=2.2, outlier=2.8, spot=8.0),
 }
 NOISE_FLOOR = 0.3
 EDGE_ALLOWANCE = 0.02
@@ -98,18 +98,18 @@ def _difference(known: Picture, luma: Luma) -> Levels:
     whole = known.pixels()
     old = whole[1:-1, 1:-1].astype(np.float32)
     new = luma.sample(known.box, *whole.shape[::-1])[1:-1, 1:-1]
-    error = _local_rms(np.square(cv2.GaussianBlur(old - new, (5, 5), 0.7)))
+    error = _local_rms(np.square(cv2.GaussianBlur(old - new, (3, 3), 0.5)), 0.9)
     slope = np.minimum(_slope(old), _slope(new))
     return cast(Levels, error / (1 + EDGE_ALLOWANCE * slope))
 
 
 def _slope(levels: Levels) -> Levels:
     across, down = (cv2.Sobel(levels, -1, dx, 1 - dx, scale=1 / 8) for dx in (1, 0))
-    return _local_rms(np.square(across) + np.square(down))
+    return _local_rms(np.square(across) + np.square(down), 1.2)
 
 
-def _local_rms(squares: Levels) -> Levels:
-    return cast(Levels, np.sqrt(cv2.GaussianBlur(squares, (7, 7), 1.2)))
+def _local_rms(squares: Levels, sigma: float) -> Levels:
+    return cast(Levels, np.sqrt(cv2.GaussianBlur(squares, (7, 7), sigma)))
 
 
 def _holds(outer: Box, inner: Box) -> bool:
