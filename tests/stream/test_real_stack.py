@@ -53,7 +53,7 @@ def test_every_image_video_and_bad_event_is_accounted_for(
         "swapped": ("checksum_mismatch", inline("swapped", photo, sha256="0" * 64)),
         "private": ("source_denied", {"upload_id": "private", "uri": (tmp_path / "private.jpg").as_uri()}),
         "gone": ("fetch_failed", {"upload_id": "gone", "uri": f"s3://{rig.name}/gone.jpg"}),
-        "wordy": ("malformed_event", inline("wordy", photo, context="x" * 500_000)),
+        "wordy": ("malformed_event", inline("wordy", photo, context="x" * 100_000)),
         "empty": ("malformed_event", b""),
         "binary": ("malformed_event", b"\xff\xfe\0"),
         "tombstone": ("malformed_event", None),
