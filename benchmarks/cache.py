@@ -34,7 +34,7 @@ from synthsift.cache.pdq import MAX_DISTANCE, MIN_QUALITY, distance
 from synthsift.cache.store import Store, bucket_keys
 from synthsift.evidence import Evidence, FrameEvidence
 from synthsift.examine import Examination, examine
-from synthsift.frames import Pixels, resize
+from synthsift.frames import Box, Pixels, cut, resize
 from synthsift.media.decode import open_media
 from synthsift.pipeline import Pipeline
 from synthsift.settings import Settings
@@ -137,11 +137,11 @@ def edited(pixels: Pixels, inpaint: bool) -> Pixels | None:
 
 
 def images(bench: Bench, paths: list[Path]) -> None:
-    def copies(number: int) -> list[Examination | None]:
+    def copies(number: int) -> tuple[Examination, Examination, Examination | None]:
         pixels = bench.pixels(paths[number])
         edit = edited(pixels, inpaint=number % 4 == 0) if number % 2 == 0 else None
         changed = None if edit is None else bench.see_pixels(edit, repost=number % 8 < 4)
-        return [bench.see(paths[number]), bench.see_pixels(pixels, repost=True), changed]
+        return bench.see(paths[number]), bench.see_pixels(pixels, repost=True), changed
 
     seen = each(copies, range(len(paths)))
     bench.served("reposts served (1080 px, JPEG 75)", ((first, repost) for first, repost, _ in seen))
@@ -194,6 +194,12 @@ def swap_pairs(rows: list[dict[str, str]], kind: str) -> Iterator[tuple[Path, Pa
             yield from itertools.product(groups.get((group, "real"), []), fakes)
 
 
+def is_swapped(real: Pixels, fake: Pixels, face: Box) -> bool:
+    """A faked video keeps the real face in frames where its maker's tool found none."""
+    fake = resize(fake, *real.shape[1::-1])
+    return bool((cut(real, face).astype(float) - cut(fake, face)).std() >= VISIBLE_EDIT)
+
+
 def swaps(bench: Bench, rows: list[dict[str, str]], scenes: list[Path], count: int) -> None:
     def opening(path: Path) -> tuple[Pixels, Examination]:
         with av.open(path) as video:
@@ -202,7 +208,7 @@ def swaps(bench: Bench, rows: list[dict[str, str]], scenes: list[Path], count: i
 
     def in_1080p(number: int) -> Pair | None:
         """The same scene twice, with the real and the swapped frame shrunk to a face of 32 to 64 px."""
-        (real, seen), (fake, _) = (stills[path] for path in aligned[number])
+        (real, seen), (fake, _) = (stills[path] for path in changed[number])
         scale = (32, 48, 64)[number % 3] / (seen.prints[0].faces[0].width * real.shape[1])
         width, height = round(real.shape[1] * scale), round(real.shape[0] * scale)
         if width > 1900 or height > 1060:
@@ -224,8 +230,10 @@ def swaps(bench: Bench, rows: list[dict[str, str]], scenes: list[Path], count: i
     aligned = [
         (a, b) for a, b in pairs if first[a].faces and distance(first[a].pdq, first[b].pdq) <= MAX_DISTANCE
     ]
+    changed = [(a, b) for a, b in aligned if is_swapped(stills[a][0], stills[b][0], first[a].faces[0])]
+    print(f"  {len(aligned) - len(changed)} of {len(aligned)} first frames hold no swap: not set in 1080p")
     bench.refused(
-        "face swaps served, 32 to 64 px in 1080p", filter(None, each(in_1080p, range(len(aligned))[:count]))
+        "face swaps served, 32 to 64 px in 1080p", filter(None, each(in_1080p, range(len(changed))[:count]))
     )
     crops = list(swap_pairs(rows, "facecrop"))
     seen = look(bench.see, crops := crops[: 20 * count])
@@ -290,10 +298,10 @@ def scale(bench: Bench, paths: list[Path], server: Redis, count: int) -> None:
         found, checked, hits = [], [], 0
         for seen, likeness in itertools.islice(itertools.cycle(zip(reposts, packed, strict=True)), 1000):
             start = time.perf_counter()
-            scored, _ = store.search_and_claim(seen.media.pdq, seen.media.sha256, likeness)
+            scored, _ = store.search_and_claim(seen.prints[0].pdq, seen.media.sha256, likeness)
             store.likenesses([neighbour.sha256 for neighbour in scored])
             found.append(time.perf_counter() - start)
-            store.withdraw(seen.media.pdq, seen.media.sha256)
+            store.withdraw(seen.prints[0].pdq, seen.media.sha256)
             start = time.perf_counter()
             with cache.similar(seen.media, seen.prints) as match:
                 hits += bool(match.evidence)

@@ -31,7 +31,7 @@ def pdq(luma: Luma) -> tuple[str, int]:
 
 def can_halve(luma: Luma) -> bool:
     """Whether the hash would stay within a few bits of the reference's."""
-    return min(luma.pixels.shape) >= 8 * SAMPLES
+    return min(luma.width, luma.height) // luma.step >= 8 * SAMPLES
 
 
 def distance(one: str, other: str) -> int:

@@ -60,7 +60,7 @@ class Store:
         with self._guard(), self._redis.pipeline(transaction=False) as batch:
             for sha256 in sha256s:
                 batch.hget(self._entry(sha256), "likeness")
-            return batch.execute()
+            return list(batch.execute())
 
     def scored_entry(self, sha256: str) -> bytes | bool:
         """An indexed upload's entry; else False while it is being scored, and True if it never will be."""
