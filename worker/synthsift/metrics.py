@@ -24,3 +24,13 @@ OLDEST_UNFINISHED_SECONDS = Gauge(
 RETRIES = Counter("synthsift_retries", "Uploads put off, by dependency, or `upload` if at fault", ["cause"])
 DEAD_LETTERS = Counter("synthsift_dead_letters", "Dead letters published", ["code"])
 DEPENDENCY_UP = Gauge("synthsift_dependency_up", "1 unless the worker is waiting for it", ["dependency"])
+REVIEW_QUEUE_DEPTH = Gauge("synthsift_review_queue_depth", "Open cases. Every console reports the same")
+REVIEW_OLDEST_AGE_SECONDS = Gauge(
+    "synthsift_review_oldest_age_seconds", "Age of the oldest open case; 0 with none"
+)
+REVIEW_VERDICTS = Counter(
+    "synthsift_review_verdicts",
+    "People's verdicts: real, generated, face_swap, unsure or undone; from a review, an audit or an appeal",
+    ["verdict", "model_decision", "origin"],
+)
+REVIEW_EXPIRED = Counter("synthsift_review_expired", "Cases that left the queue unreviewed")
