@@ -137,3 +137,16 @@ def test_a_hung_child_dies_with_an_unguarded_script(tmp_path):
         finally:
             parent.kill()
     eventually(lambda: is_dead(note.read_text()))
+
+
+def test_a_thread_that_keeps_coming_back_starves_no_other(pool):
+    served = []
+
+    def ask_often(name):
+        for _ in range(20):
+            pool.call(time.sleep, 0.005)
+            served.append(name)
+
+    with ThreadPoolExecutor(3) as threads:
+        list(threads.map(ask_often, "abc"))
+    assert set(served[:15]) == set("abc")

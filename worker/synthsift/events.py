@@ -23,7 +23,10 @@ class Upload(BaseModel):
     """One image or video to judge. Unknown fields are ignored."""
 
     model_config = ConfigDict(
-        val_json_bytes="base64", ser_json_bytes="base64", coerce_numbers_to_str=True, hide_input_in_errors=True
+        val_json_bytes="base64",
+        ser_json_bytes="base64",
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
     )
 
     upload_id: str = Field(min_length=1, max_length=4096)

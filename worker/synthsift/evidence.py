@@ -7,8 +7,9 @@ from synthsift.frames import Box
 
 
 class Reading(BaseModel):
-    """One signal's log-odds of fake for each region of one frame, or the reason that it has none."""
+    """One signal's log-odds that a frame is fake, and the same for each region; or why it has none."""
 
+    logit: float | None = None
     logits: list[float] = []
     boxes: list[Box] = []
     abstained: str | None = None

@@ -1,24 +1,16 @@
 """The work on untrusted bytes, done in a child process. Only small crops and numbers come back."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from synthsift.cache.fingerprint import FramePrint, frame_print
 from synthsift.events import Media
-from synthsift.frames import Frame, Pixels, resize
+from synthsift.frames import Degrade
 from synthsift.media.decode import open_media
 from synthsift.media.faces import find_faces
 from synthsift.settings.media import Limits
-from synthsift.signals import SIGNALS
-from synthsift.signals.base import Views
-
-Degrade = Callable[[Pixels], Pixels]
-
-MIN_SIDE = 64
-"""Below this the models would see mostly interpolation."""
-MIN_CONTRAST = 1.0
-"""The standard deviation, in grey levels, under which a picture is one colour and dither."""
+from synthsift.signals.base import Views, why_unjudgeable
+from synthsift.signals.registry import SIGNALS
 
 
 @dataclass(frozen=True)
@@ -59,11 +51,3 @@ def examine(path: Path, sha256: str, limits: Limits, detector: Path, degrade: De
         duration_s=decoded.duration_s,
     )
     return Examination(media, prints, frames, None if frames else obstacle)
-
-
-def why_unjudgeable(frame: Frame) -> str | None:
-    if min(frame.pixels.shape[:2]) < MIN_SIDE:
-        return "too_small"
-    if resize(frame.pixels, MIN_SIDE, MIN_SIDE).std(axis=(0, 1)).max() < MIN_CONTRAST:
-        return "too_flat"
-    return None

@@ -1,5 +1,6 @@
 """Decoded pictures, and the few ways of cutting them that serving and training share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
 """Height x width x 3, upright sRGB."""
+Degrade = Callable[[Pixels], Pixels]
 
 
 class Box(NamedTuple):
@@ -71,3 +73,28 @@ def patch(pixels: Pixels, side: int, across: float = 0.5, down: float = 0.5) -> 
     height, width = square.shape[:2]
     padded = np.pad(square, ((0, side - height), (0, side - width), (0, 0)), mode="symmetric")
     return padded, Box(left / columns, top / rows, width / columns, height / rows)
+
+
+def square_around(box: Box, pixels: Pixels, margin: float) -> Box:
+    """A square of `margin` times the box's longer side, moved and if need be shrunk to stay in the picture."""
+    rows, columns = pixels.shape[:2]
+    side = min(margin * max(box.width * columns, box.height * rows), rows, columns)
+    width, height = side / columns, side / rows
+    x = min(max(box.x + (box.width - width) / 2, 0), 1 - width)
+    y = min(max(box.y + (box.height - height) / 2, 0), 1 - height)
+    return Box(x, y, width, height)
+
+
+def encode_jpeg(pixels: Pixels, quality: int) -> bytes:
+    options = [cv2.IMWRITE_JPEG_QUALITY, int(quality), cv2.IMWRITE_JPEG_OPTIMIZE, 1]
+    return cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), options)[1].tobytes()
+
+
+def decode_own(encoded: bytes) -> Pixels:
+    """Only for bytes that this program encoded. An upload goes through media/decode.py, in a child process."""
+    return cast(Pixels, cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_COLOR_RGB))
+
+
+def jpeg(pixels: Pixels, quality: int) -> Pixels:
+    """The picture after one round of JPEG."""
+    return decode_own(encode_jpeg(pixels, quality))

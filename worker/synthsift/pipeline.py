@@ -1,24 +1,28 @@
 """The way of one upload, from bytes to a label. `scan`, `run` and `evaluate` all come through here."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from synthsift.bundle import Bundle
+from synthsift.bundle import Bundle, digest
 from synthsift.cache import Cache
 from synthsift.errors import UploadError
 from synthsift.events import CacheResult, Label, NearMatch, Upload
 from synthsift.evidence import Evidence
-from synthsift.examine import Degrade, Examination, examine
-from synthsift.inference import open_backend
+from synthsift.examine import Examination, examine
+from synthsift.frames import Degrade
+from synthsift.host import usable_cores
+from synthsift.inference.backend import open_backend
 from synthsift.media.children import ChildPool
 from synthsift.media.fetch import Fetched, Fetcher, local_file
 from synthsift.metrics import STAGE_SECONDS
 from synthsift.settings import Settings
-from synthsift.signals import read_signals
 from synthsift.signals.provenance import read_provenance
+from synthsift.signals.registry import read_signals
 from synthsift.verdict.fusion import fuse
 from synthsift.verdict.policy import Policy
 
@@ -30,7 +34,7 @@ class Pipeline:
     """
 
     def __init__(self, settings: Settings) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = usable_cores()
         self.concurrency = 4 * cores
         self.settings = settings
         self.bundle = Bundle.open(settings.models.bundle)
@@ -42,7 +46,9 @@ class Pipeline:
             self.backend = stack.enter_context(closing(open_backend(self.bundle, settings, cores)))
             self.cache = None
             if settings.cache.url:
-                self.cache = stack.enter_context(closing(Cache(settings.cache, self.bundle.version)))
+                # The limits decide which frames are sampled, and what is refused.
+                version = digest([self.bundle.version, settings.limits.model_dump_json()])
+                self.cache = stack.enter_context(closing(Cache(settings.cache, version)))
             self.close: Callable[[], None] = stack.pop_all().close
 
     def label(self, upload: Upload) -> Label:
@@ -52,6 +58,14 @@ class Pipeline:
         """For a file that the operator names: no list of allowed places applies."""
         name = os.fsencode(path).decode(errors="backslashreplace")
         return self._label(local_file(path, self.settings.limits), degrade, upload_id=name)
+
+    def label_files(self, paths: Iterable[Path], degrade: Degrade | None = None) -> Iterator[Label]:
+        """In order, with several in hand at once."""
+        threads = ThreadPoolExecutor(self.concurrency)
+        try:
+            yield from threads.map(partial(self.label_file, degrade=degrade), paths)
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
 
     def _label(
         self, fetching: AbstractContextManager[Fetched], degrade: Degrade | None = None, **echo: Any

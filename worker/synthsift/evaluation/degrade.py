@@ -1,26 +1,13 @@
 """What posting does to a picture. Every tier is picklable, and gives the same pixels each time."""
 
 import zlib
-from collections.abc import Callable
 from functools import partial
 from typing import cast
 
 import cv2
 import numpy as np
 
-from synthsift.frames import Pixels, shrink
-
-Degrade = Callable[[Pixels], Pixels]
-
-
-def encode_jpeg(pixels: Pixels, quality: int) -> bytes:
-    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, int(quality)])[1].tobytes()
-
-
-def jpeg(pixels: Pixels, quality: int) -> Pixels:
-    encoded = np.frombuffer(encode_jpeg(pixels, quality), np.uint8)
-    return cast(Pixels, cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB))
+from synthsift.frames import Degrade, Pixels, jpeg, shrink
 
 
 def blur(pixels: Pixels, sigma: float) -> Pixels:

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from synthsift.evaluation.degrade import Degrade, Repost, encode_jpeg
-from synthsift.frames import shrink
+from synthsift.evaluation.degrade import Repost
+from synthsift.frames import Degrade, encode_jpeg, shrink
 from synthsift.media.decode import open_media
 from synthsift.media.sniff import sniff
 from synthsift.settings.media import Limits

@@ -18,6 +18,7 @@ from synthsift.evaluation.journal import Journal, key_of
 from synthsift.evaluation.manifest import Example
 from synthsift.evaluation.outcomes import Outcome
 from synthsift.events import Label
+from synthsift.host import cache_folder
 from synthsift.media.children import ChildPool
 from synthsift.pipeline import Pipeline
 from synthsift.settings import Settings
@@ -32,7 +33,7 @@ LASTING_FAULTS = {"not_media", "unsupported_media", "over_limit", "damaged"}
 
 
 def default_work() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "synthsift" / "evaluation"
+    return cache_folder() / "evaluation"
 
 
 class Scorer:

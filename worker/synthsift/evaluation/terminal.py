@@ -11,6 +11,7 @@ from synthsift.evaluation import tables
 from synthsift.evaluation.outcomes import Outcome
 from synthsift.evaluation.report import Report, unscored
 from synthsift.evaluation.thresholds import Choice
+from synthsift.host import printable
 
 FILES_SHOWN = 40
 GAP = 3
@@ -77,11 +78,6 @@ def print_table(console: Console, table: tables.Table, most: int | None = None) 
     more = len(table.rows) - len(rows)
     if note := f"{table.note} {more} more are in --json and --html." if more else table.note:
         console.print(Text(f"{printable(note)}\n", "dim"))
-
-
-def printable(text: str) -> str:
-    """A file's name must not drive the terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def _text(cell: tables.Cell) -> Text:

@@ -41,8 +41,8 @@ class ChildPool:
         self._modules = [function.__module__ for function in preload]
         self._lock = threading.Lock()
         self._closed = False
-        self._seats = threading.Semaphore(size + 1)
-        self._shares: dict[object, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(size))
+        self._seats = _Seats(size + 1)
+        self._shares: dict[object, _Seats] = defaultdict(lambda: _Seats(size))
         self._idle = [_Child(self._modules, limits) for _ in range(size)]
         self._busy: set[_Child] = set()
 
@@ -92,6 +92,24 @@ class ChildPool:
     def _refuse_if_closed(self) -> None:
         if self._closed:
             raise SynthsiftError("the child processes have been stopped")
+
+
+class _Seats:
+    """A semaphore that serves in order. With Python's, a thread that comes straight back starves the others."""
+
+    def __init__(self, count: int) -> None:
+        self._changed = threading.Condition()
+        self._next_ticket, self._admitted = 0, count
+
+    def __enter__(self) -> None:
+        with self._changed:
+            ticket, self._next_ticket = self._next_ticket, self._next_ticket + 1
+            self._changed.wait_for(lambda: ticket < self._admitted)
+
+    def __exit__(self, *_: object) -> None:
+        with self._changed:
+            self._admitted += 1
+            self._changed.notify_all()
 
 
 class _Child:

@@ -80,4 +80,6 @@ def _refuse_unknown_variables() -> None:
         ours = name.startswith(PREFIX) and name != CONFIG_VARIABLE and not injected
         if ours and section not in Settings.model_fields:
             sections = ", ".join(Settings.model_fields)
-            raise SynthsiftError(f"{name} is not a setting: write {PREFIX}SECTION__NAME, for one of {sections}")
+            raise SynthsiftError(
+                f"{name} is not a setting: write {PREFIX}SECTION__NAME, for one of {sections}"
+            )

@@ -27,4 +27,6 @@ class PolicySettings(Section):
     image_flag: float | None = Field(None, ge=0, le=1)
     video_review: float | None = Field(None, ge=0, le=1)
     video_flag: float | None = Field(None, ge=0, le=1)
-    unjudged: Literal["allow", "review"] = Field("allow", description="For pictures too small or flat to judge")
+    unjudged: Literal["allow", "review"] = Field(
+        "allow", description="For pictures too small or flat to judge"
+    )

@@ -1,0 +1,92 @@
+"""One suite for both backends."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from synthsift.bundle import ADAPTER, Bundle
+from synthsift.errors import Unavailable, UploadError
+from synthsift.inference.backend import open_backend
+from synthsift.inference.siglip import FEATURES
+from synthsift.pipeline import Pipeline
+from synthsift.settings import Settings
+from tests.media_files import image_bytes, numbered_frames, picture, write_video
+
+BUNDLE = Bundle.open()
+PICTURES = np.stack([picture(128, 128, seed) for seed in range(11)])
+
+
+@pytest.fixture(scope="module")
+def local():
+    with closing(open_backend(BUNDLE, Settings(), 2)) as backend:
+        yield backend
+
+
+@pytest.fixture(scope="module")
+def served(triton):
+    with closing(open_backend(BUNDLE, Settings(triton={"url": triton.url}), 2)) as backend:
+        yield backend
+
+
+@pytest.fixture(params=["local", pytest.param("served", marks=pytest.mark.service)])
+def backend(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.mark.parametrize(("model", "width"), [("f2c", 1), ("siglip", FEATURES)])
+def test_a_row_for_each_picture_whatever_shares_its_batch(backend, model, width):
+    together = backend.infer(model, PICTURES)
+    with ThreadPoolExecutor(4) as threads:
+        apart = list(threads.map(lambda one: backend.infer(model, one[None])[0], PICTURES[::-3]))
+    assert together.shape == (len(PICTURES), width)
+    assert len(np.unique(together, axis=0)) == len(PICTURES)
+    np.testing.assert_allclose(together[::-3], apart, atol=1e-4)
+
+
+def test_sizes_can_be_mixed(backend):
+    batches = [picture(side, side)[None] for side in (128, 224, 128, 192)]
+    with ThreadPoolExecutor(4) as threads:
+        small, large, again, _ = threads.map(lambda batch: backend.infer("siglip", batch), batches)
+    np.testing.assert_allclose(small, again, atol=1e-4)
+    assert not np.allclose(small, large, atol=1e-2)
+
+
+def test_a_bad_input_fails_alone(backend):
+    with pytest.raises(UploadError) as raised:
+        backend.infer("f2c", picture(64, 64)[None])
+    assert raised.value.code == "inference_failed"
+    backend.check()
+
+
+def test_scores_agree(triton, tmp_path):
+    files = [write_video(tmp_path / "clip.mp4", numbered_frames(20, 256, 192)), tmp_path / "still.png"]
+    files[1].write_bytes(image_bytes(picture(800, 600)))
+    labels = []
+    for url in (None, triton.url):
+        with closing(Pipeline(Settings(triton={"url": url}))) as pipeline:
+            labels.append(list(pipeline.label_files(files)))
+    for here, there in zip(*labels, strict=True):
+        assert here.score is not None and here.event_id == there.event_id
+        assert there.score == pytest.approx(here.score, abs=0.01)
+        assert there.signals["f2c"].score == pytest.approx(here.signals["f2c"].score, abs=0.01)
+
+
+def test_a_server_with_other_weights_is_refused(triton):
+    manifest = BUNDLE.manifest.model_copy(deep=True)
+    manifest.sha256[ADAPTER] = "0" * 64
+    backend = open_backend(Bundle(BUNDLE.folder, manifest), Settings(triton={"url": triton.url}), 2)
+    for call in (backend.check, lambda: backend.infer("siglip", PICTURES[:1])):
+        with pytest.raises(Unavailable, match="does not serve this bundle's models"):
+            call()
+
+
+def test_a_frozen_server_is_unavailable_at_the_deadline(triton):
+    backend = open_backend(BUNDLE, Settings(triton={"url": triton.url, "deadline_s": 0.5}), 2)
+    triton.freeze()
+    try:
+        with pytest.raises(Unavailable, match="does not answer"):
+            backend.infer("f2c", PICTURES[:1])
+    finally:
+        triton.thaw()

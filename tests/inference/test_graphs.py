@@ -1,0 +1,67 @@
+from contextlib import closing
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+from sklearn.datasets import load_sample_images
+
+from synthsift.bundle import ADAPTER, Bundle
+from synthsift.errors import SynthsiftError
+from synthsift.frames import resize
+from synthsift.inference import graphs
+from synthsift.inference.hub import SIGLIP
+from synthsift.inference.local import LocalBackend
+from synthsift.inference.siglip import adapted, tower
+from synthsift.settings.models import ModelSettings
+from synthsift.signals.semantic import VIEWS, head
+
+BUNDLE = Bundle.open()
+PHOTOS = np.stack([resize(photo, 128, 128) for photo in load_sample_images().images])
+
+
+def outputs(precision, folder=None):
+    with closing(LocalBackend(BUNDLE, ModelSettings(folder=folder), 2, precision)) as backend:
+        return backend.infer("siglip", PHOTOS), backend.infer("f2c", PHOTOS)
+
+
+@pytest.fixture(scope="module")
+def offline(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("offline")
+    graphs.fetch(BUNDLE, folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def exact(offline):
+    return outputs("fp32", offline)
+
+
+def test_the_graph_computes_what_torch_trained(exact):
+    torch = pytest.importorskip("torch")
+    from synthsift.training.encoder import features
+
+    weights = adapted(tower(SIGLIP.load(None)), load_file(BUNDLE.folder / ADAPTER))
+    expected = features(
+        {name: torch.tensor(tensor) for name, tensor in weights.items()}, torch.tensor(PHOTOS)
+    )
+    np.testing.assert_allclose(exact[0], expected, atol=2e-3)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("int8", 0.4), ("fp16", 0.05)])
+def test_each_precision_gives_nearly_the_same_log_odds(exact, offline, precision, tolerance):
+    features, f2c = outputs(precision, offline)
+    for view in VIEWS:
+        expected = head(BUNDLE.heads, view, exact[0])
+        np.testing.assert_allclose(head(BUNDLE.heads, view, features), expected, atol=tolerance)
+    np.testing.assert_allclose(f2c, exact[1], atol=tolerance)
+
+
+def test_an_offline_folder_never_turns_to_the_hub(tmp_path):
+    with pytest.raises(SynthsiftError, match="models fetch"):
+        graphs.graph_files(BUNDLE, ModelSettings(folder=tmp_path), "int8")
+
+
+def test_weights_that_are_not_the_pinned_ones_are_refused(tmp_path):
+    save_file({"vision_model.head.probe": np.zeros(3)}, SIGLIP.copy_in(tmp_path))
+    with pytest.raises(SynthsiftError, match="is not the pinned"):
+        SIGLIP.load(tmp_path)

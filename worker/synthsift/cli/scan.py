@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from synthsift.cli.app import AsJson, BundleOption, Config, app
+
+
+@app.command()
+def scan(
+    paths: Annotated[list[Path], typer.Argument(help="Files and folders.", show_default=False)],
+    as_json: AsJson = False,
+    redis: Annotated[str | None, typer.Option(help="A Redis URL, to use the cache.")] = None,
+    triton: Annotated[str | None, typer.Option(help="A Triton server's gRPC host:port.")] = None,
+    explain: Annotated[
+        Path | None, typer.Option(help="A folder for a picture of each file's evidence.")
+    ] = None,
+    bundle: BundleOption = None,
+    config: Config = None,
+) -> None:
+    """Label files, with no servers.
+
+    Exits with 1 if any file got an error; one that is not media is listed, and is no error.
+    """
+    from collections import Counter
+    from contextlib import closing
+
+    from synthsift.cli.files import walk
+    from synthsift.cli.progress import track
+    from synthsift.cli.table import LabelTable
+    from synthsift.errors import SynthsiftError
+    from synthsift.pipeline import Pipeline
+    from synthsift.settings import load_settings
+
+    settings = load_settings(config, models={"bundle": bundle}, cache={"url": redis}, triton={"url": triton})
+    if not (files := list(walk(paths))):
+        raise SynthsiftError(f"there are no files in {', '.join(map(str, paths))}")
+    table, outcomes = LabelTable(), Counter[str]()
+    with closing(Pipeline(settings)) as pipeline:
+        for path, label in zip(
+            files, track(pipeline.label_files(files), len(files), "Scanning"), strict=True
+        ):
+            outcomes[label.decision or label.status] += 1
+            print(label.model_dump_json() if as_json else table.row(label), flush=True)
+            if explain and label.score is not None:
+                from synthsift.evaluation.picture import write_picture
+
+                write_picture(pipeline, path, label, explain)
+    if not as_json:
+        print("\n" + ", ".join(f"{count} {outcome}" for outcome, count in sorted(outcomes.items())))
+    raise typer.Exit(1 if outcomes["error"] else 0)

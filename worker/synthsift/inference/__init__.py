@@ -1,0 +1,1 @@
+"""Runs the networks: on a Triton server, or in this process."""

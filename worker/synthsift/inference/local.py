@@ -1,0 +1,89 @@
+"""The graphs in this process, on ONNX Runtime: one single-threaded runner a core, fed in batches."""
+
+import threading
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from synthsift.bundle import Bundle
+from synthsift.errors import UploadError
+from synthsift.frames import Pixels
+from synthsift.inference.backend import F2C_SIDE, OUTPUTS, Model, Precision
+from synthsift.inference.graphs import graph_files
+from synthsift.settings.models import ModelSettings
+
+STEPS: dict[Model, tuple[str, ...]] = {"f2c": ("f2c_filter", "resnet50"), "siglip": ("siglip",)}
+BATCH_PIXELS = 4 * 128 * 128
+"""Small inputs gain from sharing a pass over the weights. More than this only falls out of the CPU's cache."""
+
+
+class _Job(NamedTuple):
+    model: Model
+    picture: Pixels
+    result: Future[NDArray[np.float32]]
+
+
+class LocalBackend:
+    def __init__(
+        self, bundle: Bundle, settings: ModelSettings, cores: int, precision: Precision = "int8"
+    ) -> None:
+        files = graph_files(bundle, settings, precision)
+        self._cores = cores
+        self._runners = ThreadPoolExecutor(cores, "inference")
+        self._sessions = dict(zip(files, self._runners.map(_session, files.values()), strict=True))
+        self._waiting: deque[_Job] = deque()
+        self._lock = threading.Lock()
+
+    def infer(self, model: Model, pictures: Pixels) -> NDArray[np.float32]:
+        jobs = [_Job(model, picture, Future()) for picture in pictures]
+        with self._lock:
+            self._waiting.extend(jobs)
+        for _ in jobs:
+            self._runners.submit(self._run_next_batch)
+        return np.stack([job.result.result() for job in jobs])
+
+    def check(self) -> None:
+        for model in OUTPUTS:
+            self.infer(model, np.zeros((1, F2C_SIDE, F2C_SIDE, 3), np.uint8))
+
+    def close(self) -> None:
+        self._runners.shutdown()
+
+    def _run_next_batch(self) -> None:
+        if not (batch := self._take_batch()):
+            return
+        try:
+            values = np.stack([job.picture for job in batch])
+            for step in STEPS[batch[0].model]:
+                session = self._sessions[step]
+                (values,) = session.run(None, {session.get_inputs()[0].name: values})
+        except Exception as error:
+            for job in batch:
+                job.result.set_exception(UploadError("inference_failed", f"{job.model} failed: {error}"))
+        else:
+            for job, row in zip(batch, values, strict=True):
+                job.result.set_result(row)
+
+    def _take_batch(self) -> list[_Job]:
+        """The oldest job and others like it, but never so many that a core is left with nothing."""
+        with self._lock:
+            if not self._waiting:
+                return []
+            model, picture, _ = self._waiting[0]
+            room = min(3 * BATCH_PIXELS // picture.size, len(self._waiting) // self._cores) or 1
+            batch = [job for job in self._waiting if (job.model, job.picture.shape) == (model, picture.shape)]
+            taken = {job.result for job in batch[:room]}
+            self._waiting = deque(job for job in self._waiting if job.result not in taken)
+            return batch[:room]
+
+
+def _session(path: Path) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

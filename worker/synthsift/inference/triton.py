@@ -1,0 +1,85 @@
+"""The graphs on a Triton server, over gRPC."""
+
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tritonclient.grpc import InferenceServerClient, InferenceServerException, InferInput
+
+from synthsift.bundle import Bundle
+from synthsift.errors import Unavailable, UploadError
+from synthsift.frames import Pixels
+from synthsift.inference.backend import F2C_SIDE, OUTPUTS, Model
+from synthsift.inference.repository import served_version
+from synthsift.settings.models import TritonSettings
+
+REQUEST_SIZE = 8
+"""A long video goes as several requests at once, which the server batches with other uploads."""
+RECONNECT_MS = 2000
+"""gRPC's own back-off grows to two minutes, long after a server is back."""
+
+
+class TritonBackend:
+    def __init__(self, bundle: Bundle, settings: TritonSettings) -> None:
+        self._settings = settings
+        # Every request names this version, so other weights can never answer for the bundle's.
+        self._version = str(served_version(bundle))
+        self._client = InferenceServerClient(
+            settings.url,
+            ssl=settings.tls,
+            root_certificates=settings.ca_file,
+            channel_args=[("grpc.max_reconnect_backoff_ms", RECONNECT_MS), ("grpc.enable_http_proxy", 0)],
+        )
+
+    def infer(self, model: Model, pictures: Pixels) -> NDArray[np.float32]:
+        try:
+            return self._infer(model, pictures)
+        except InferenceServerException as error:
+            if error.status() == "StatusCode.UNAVAILABLE":
+                raise self._unavailable(error) from error
+            self.check()
+            raise UploadError("inference_failed", f"Triton failed on {model}: {error}") from error
+
+    def check(self) -> None:
+        for model in OUTPUTS:
+            try:
+                self._infer(model, np.zeros((1, F2C_SIDE, F2C_SIDE, 3), np.uint8))
+            except InferenceServerException as error:
+                raise self._unavailable(error) from error
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _infer(self, model: Model, pictures: Pixels) -> NDArray[np.float32]:
+        starts = range(0, len(pictures), REQUEST_SIZE)
+        requests = [self._send(model, pictures[start : start + REQUEST_SIZE]) for start in starts]
+        rows = [request.result().as_numpy(OUTPUTS[model]) for request in requests]
+        if sum(len(part) for part in rows if part is not None and part.size) != len(pictures):
+            raise InferenceServerException(f"{model} did not answer with a row for each picture")
+        return np.concatenate(rows)
+
+    def _send(self, model: Model, pictures: Pixels) -> Future[Any]:
+        tensor = InferInput("pixels", pictures.shape, "UINT8").set_data_from_numpy(pictures)
+        answer: Future[Any] = Future()
+        self._client.async_infer(
+            model, [tensor], partial(_settle, answer), self._version, client_timeout=self._settings.deadline_s
+        )
+        return answer
+
+    def _unavailable(self, error: InferenceServerException) -> Unavailable:
+        if "unknown model" in error.message():
+            problem = (
+                "does not serve this bundle's models; fill its repository with `synthsift models export`"
+            )
+        else:
+            problem = "does not answer"
+        return Unavailable("triton", f"Triton at {self._settings.url} {problem} ({error})")
+
+
+def _settle(answer: Future[Any], result: Any, error: Exception | None) -> None:
+    if error:
+        answer.set_exception(error)
+    else:
+        answer.set_result(result)

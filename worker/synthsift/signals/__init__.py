@@ -1,0 +1,1 @@
+"""One file a signal. To add one, write its `prepare` and `score`, and list it in registry.py."""

@@ -1,0 +1,1 @@
+"""Fits a bundle. The only package that imports torch."""

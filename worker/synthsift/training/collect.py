@@ -1,0 +1,105 @@
+"""Fills the store from a manifest, through the decoder and the face detector that serving uses."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from synthsift.bundle import digest
+from synthsift.errors import SynthsiftError, UploadError
+from synthsift.evaluation.manifest import Example
+from synthsift.frames import Box, Frame, cut, encode_jpeg, patch, shrink, square_around
+from synthsift.media.children import ChildPool
+from synthsift.media.decode import open_media
+from synthsift.media.faces import find_faces
+from synthsift.settings.media import Limits
+from synthsift.signals.base import POSTED_QUALITY, POSTED_SIDE, SIDE, judgeable_faces, why_unjudgeable
+from synthsift.training.store import Picture, Store
+
+SCENES_A_VIDEO = 4
+FACES_A_VIDEO = 8
+FACE_MARGIN = 1.35
+"""Wider than serving's, which leaves room to jitter the crop."""
+FACE_SIDE = 256
+DETAIL_QUALITY = 88
+
+
+def open_store(work: Path, examples: list[Example]) -> Store:
+    """Refuses a work folder that was filled from other files or labels: its checkpoints would be stale."""
+    work.mkdir(parents=True, exist_ok=True)
+    stamp, wanted = work / "manifest.sha256", digest(sorted(map(repr, examples)))
+    if stamp.exists() and stamp.read_text() != wanted:
+        raise SynthsiftError(f"{work} was made from another manifest: delete it, or name another --work")
+    stamp.write_text(wanted)
+    return Store(work / "pictures.sqlite")
+
+
+def collect(
+    examples: list[Example], store: Store, detector: Path, limits: Limits, cores: int
+) -> Iterator[str | None]:
+    """Yields once for each example: the reason that it cannot be used, or None."""
+    stored = store.files()
+    with closing(ChildPool(cores, limits, preload=[cut_pictures])) as children:
+
+        def attempt(example: Example) -> list[Picture] | UploadError | None:
+            if str(example.path) in stored:
+                return None
+            try:
+                return children.call(cut_pictures, example, detector, limits)
+            except UploadError as error:
+                return error
+
+        threads = ThreadPoolExecutor(cores)
+        try:
+            for example, result in zip(examples, threads.map(attempt, examples), strict=True):
+                if isinstance(result, list):
+                    store.add(str(example.path), result)
+                yield f"{example.path}: {result}" if isinstance(result, UploadError) else None
+        finally:
+            threads.shutdown(cancel_futures=True)
+
+
+def cut_pictures(example: Example, detector: Path, limits: Limits) -> list[Picture]:
+    scenes, faces = [], []
+    with open_media(example.path, limits) as decoded:
+        picture = partial(
+            Picture,
+            file=str(example.path),
+            fake=None if example.label is None else example.label != "real",
+            video=decoded.type == "video",
+            source=example.source,
+            family=_family(example),
+        )
+        for frame in decoded.frames:
+            if why_unjudgeable(frame):
+                continue
+            pixels, found = frame.pixels, find_faces(frame.pixels, detector)
+            if example.label != "faceswap" and example.kind != "facecrop":
+                posted = shrink(pixels, POSTED_SIDE)
+                native = None if posted is pixels else encode_jpeg(patch(pixels, SIDE)[0], DETAIL_QUALITY)
+                jpeg = encode_jpeg(posted, POSTED_QUALITY)
+                scenes.append(picture(role="scene", faces=found, jpeg=jpeg, native=native))
+            if example.label != "generated":
+                # In a swapped video the largest face is nearly always the swapped one.
+                for face in judgeable_faces(Frame(pixels, faces=found))[:1]:
+                    around = square_around(face, pixels, FACE_MARGIN)
+                    jpeg = encode_jpeg(shrink(cut(pixels, around), FACE_SIDE), DETAIL_QUALITY)
+                    faces.append(picture(role="face", faces=(_within(around, face),), jpeg=jpeg, native=None))
+    return _spread(scenes, SCENES_A_VIDEO) + _spread(faces, FACES_A_VIDEO)
+
+
+def _family(example: Example) -> str:
+    """A group written `set:member` names a data set, which several sources may have copied from."""
+    data_set, named, _ = example.group.partition(":")
+    return data_set if named else example.source or example.group or str(example.path)
+
+
+def _within(outer: Box, box: Box) -> Box:
+    x, y = (box.x - outer.x) / outer.width, (box.y - outer.y) / outer.height
+    return Box(x, y, box.width / outer.width, box.height / outer.height)
+
+
+def _spread(pictures: list[Picture], most: int) -> list[Picture]:
+    count = min(most, len(pictures))
+    return [pictures[(2 * index + 1) * len(pictures) // (2 * count)] for index in range(count)]

@@ -1,0 +1,93 @@
+"""The models that train side by side: one for each fold, one on everything, and the ablations."""
+
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from synthsift.bundle import Tensors
+from synthsift.inference.backend import F2C_SIDE
+from synthsift.inference.f2c_graph import PAPER_KERNEL, Kernel
+from synthsift.signals.base import SIDE
+from synthsift.signals.semantic import VIEWS
+from synthsift.training.encoder import Encoder
+from synthsift.training.folds import FOLDS
+from synthsift.training.residual import ResidualNet
+
+ENCODER_RATE = 2e-4
+RESNET_RATE = 5e-4
+LABEL_NOISE = 0.02
+"""About this share of public labels is wrong, so no picture is worth a logit of more than four."""
+
+Batch = dict[str, Tensor]
+
+
+@dataclass
+class Learner:
+    network: Encoder | ResidualNet
+    held_out: int | None
+    suffix: str = ""
+    """Marks an ablation's held-out scores."""
+    uses_blends: bool = True
+    rate: float = field(init=False)
+    optimiser: torch.optim.AdamW = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.rate = ENCODER_RATE if isinstance(self.network, Encoder) else RESNET_RATE
+        self.optimiser = torch.optim.AdamW(self.network.parameters(), weight_decay=0.05, fused=True)
+
+    def learn(self, batch: Batch, schedule: float) -> Tensor:
+        folds = [fold for fold in range(FOLDS) if fold != self.held_out]
+        own = {name: torch.cat([tensor[fold] for fold in folds]) for name, tensor in batch.items()}
+        with mixed_precision(own["whole"].device):
+            loss = self._loss(own)
+        torch.autograd.backward(loss)
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 2)
+        self.optimiser.param_groups[0]["lr"] = self.rate * schedule
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+        return loss.detach()
+
+    def _loss(self, batch: Batch) -> Tensor:
+        if isinstance(self.network, ResidualNet):
+            logits = self.network(batch["patches"].flatten(0, 1))
+            return _cross_entropy(logits, batch["scene_fake"].repeat_interleave(2)).mean()
+        logits = self.network({view: batch[view] for view in VIEWS})
+        counts = ~batch["blended"] | self.uses_blends
+        faces = (_cross_entropy(logits.pop("face"), batch["face_fake"]) * counts).mean()
+        return faces + sum(_cross_entropy(scene, batch["scene_fake"]).mean() for scene in logits.values())
+
+
+def make_learners(
+    tower: Tensors, resnet: Tensors, refitted: Kernel | None, device: torch.device
+) -> list[Learner]:
+    """With a `refitted` kernel the ablations join, each with the first fold held out."""
+    torch.manual_seed(0)
+    frozen = {name: torch.tensor(tensor, device=device) for name, tensor in tower.items()}
+
+    def residual(kernel: Kernel | None, side: int = F2C_SIDE) -> ResidualNet:
+        network = ResidualNet(resnet, side, kernel).to(device)
+        network.resnet.to(memory_format=torch.channels_last)
+        return network
+
+    learners = []
+    for held_out in (None, *range(FOLDS)):
+        learners += [Learner(Encoder(frozen).to(device), held_out), Learner(residual(PAPER_KERNEL), held_out)]
+    if refitted:
+        learners += [
+            Learner(Encoder(frozen).to(device), 0, "/no-self-blending", uses_blends=False),
+            Learner(residual(refitted), 0, "/refitted-kernel"),
+            Learner(residual(None), 0, "/rgb"),
+            Learner(residual(PAPER_KERNEL, SIDE), 0, "/full-crop"),
+        ]
+    return learners
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda")
+
+
+def _cross_entropy(logits: Tensor, fake: Tensor) -> Tensor:
+    target = torch.where(fake, 1 - LABEL_NOISE, LABEL_NOISE)
+    return functional.binary_cross_entropy_with_logits(logits, target, reduction="none")
