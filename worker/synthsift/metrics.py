@@ -34,3 +34,6 @@ REVIEW_VERDICTS = Counter(
     ["verdict", "model_decision", "origin"],
 )
 REVIEW_EXPIRED = Counter("synthsift_review_expired", "Cases that left the queue unreviewed")
+FLAG_CEILING_ACTIVE = Gauge(
+    "synthsift_flag_ceiling_active", "1 while the model's flags go to review because there are too many"
+)
