@@ -33,6 +33,7 @@ class ScriptedPipeline:
     """Runs `script[upload_id]`, which may block, raise, or return a label's fields."""
 
     concurrency = 4
+    cache = None
 
     def __init__(self, **script):
         self.versions = {"model_version": "m", "policy_version": "p"}

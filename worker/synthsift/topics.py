@@ -4,7 +4,7 @@ import ssl
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import structlog
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
@@ -23,18 +23,40 @@ CONNECT_MS = 10_000
 log = structlog.get_logger()
 
 
+class Trace(NamedTuple):
+    """A label's Kafka headers. They lead to its upload, for appeals and erasure."""
+
+    uploader: str | None = None
+    """A fingerprint of the `uploader_id`."""
+    source: str | None = None
+    """The upload event's `Position`, in JSON."""
+
+    @classmethod
+    def of(cls, record: Any) -> Self:
+        return cls(**{k: v.decode(errors="replace") for k, v in record.headers if k in cls._fields and v})
+
+    @property
+    def headers(self) -> list[tuple[str, bytes]]:
+        return [(name, value.encode()) for name, value in self._asdict().items() if value]
+
+
+NO_TRACE = Trace()
+
+
 class Message(NamedTuple):
     topic: str
     key: str
-    value: bytes
+    value: bytes | None
+    trace: Trace = NO_TRACE
+    partition: int | None = None
 
     @classmethod
-    def of(cls, topic: str, key: str, event: BaseModel) -> Self:
-        return cls(topic, key, event.model_dump_json().encode())
+    def of(cls, topic: str, key: str, event: BaseModel, trace: Trace = NO_TRACE) -> Self:
+        return cls(topic, key, event.model_dump_json().encode(), trace)
 
     @property
     def fits(self) -> bool:
-        return len(self.key.encode()) + len(self.value) <= MAX_MESSAGE_BYTES
+        return len(self.key.encode()) + len(self.value or b"") <= MAX_MESSAGE_BYTES
 
 
 class Position(BaseModel):
@@ -57,6 +79,7 @@ class ReviewRequest(BaseModel):
         description="Without `data` where that would not fit: read it at `source`"
     )
     source: Position
+    origin: Literal["review", "audit"] = "review"
 
 
 def client_options(kafka: KafkaSettings) -> dict[str, Any]:
@@ -127,6 +150,26 @@ def read_from_start(kafka: KafkaSettings, topic: str) -> KafkaConsumer:
     return consumer
 
 
+def ends_of(consumer: KafkaConsumer, topics: list[str], kafka: KafkaSettings) -> dict[TopicPartition, int]:
+    partitions = [
+        TopicPartition(name, n) for name in topics for n in consumer.partitions_for_topic(name) or [0]
+    ]
+    return dict(consumer.end_offsets(partitions, int(1000 * kafka.send_timeout_s)))
+
+
+def read_until(
+    consumer: KafkaConsumer, ends: dict[TopicPartition, int], kafka: KafkaSettings
+) -> Iterator[list[Any]]:
+    """Batches of records, until the consumer has reached every end."""
+    heard = time.monotonic()
+    while any((consumer.position(partition, timeout_ms=100) or 0) < end for partition, end in ends.items()):
+        if records := [record for batch in consumer.poll(100).values() for record in batch]:
+            yield records
+            heard = time.monotonic()
+        elif time.monotonic() - heard > kafka.send_timeout_s:
+            raise Unavailable("kafka", f"Kafka at {kafka.bootstrap_servers} has stopped giving records")
+
+
 def ensure_topics(kafka: KafkaSettings, topics: Topics, names: Iterable[str]) -> None:
     with reaching(kafka), closing(connect(KafkaAdminClient, kafka)) as admin:
         missing = sorted(set(names) - set(admin.list_topics()))
@@ -134,7 +177,7 @@ def ensure_topics(kafka: KafkaSettings, topics: Topics, names: Iterable[str]) ->
             raise SynthsiftError(f"no such topic: {', '.join(missing)}; create it, or set topics.create")
         for name in missing:
             shape = {
-                "num_partitions": topics.partitions,
+                "num_partitions": 1 if name == topics.verdicts else topics.partitions,
                 "replication_factor": topics.replication_factor or -1,
                 "configs": {"cleanup.policy": "compact"} if name == topics.verdicts else {},
             }
@@ -174,9 +217,9 @@ class Publisher:
         sending, failed = [], {}
         for message in messages:
             try:
-                sending.append(
-                    (message, self._producer.send(message.topic, message.value, message.key.encode()))
-                )
+                topic, key, value, trace, partition = message
+                future = self._producer.send(topic, value, key.encode(), trace.headers, partition)
+                sending.append((message, future))
             except KafkaError as error:
                 failed[message] = error
         deadline = time.monotonic() + self._timeout_s + 1

@@ -19,6 +19,7 @@ from synthsift.errors import SynthsiftError
 from synthsift.settings.cache import CacheSettings
 from synthsift.settings.media import Limits, ProvenanceSettings, Sources
 from synthsift.settings.models import ModelSettings, PolicySettings, TritonSettings
+from synthsift.settings.review import ReviewSettings
 from synthsift.settings.stream import KafkaSettings, Topics, WorkerSettings
 
 PREFIX = "SYNTHSIFT_"
@@ -40,6 +41,7 @@ class Settings(BaseSettings):
     kafka: KafkaSettings = KafkaSettings()
     topics: Topics = Topics()
     worker: WorkerSettings = WorkerSettings()
+    review: ReviewSettings = ReviewSettings()
 
 
 def load_settings(config: Path | None = None, **flags: dict[str, Any]) -> Settings:

@@ -4,10 +4,12 @@ import time
 
 from synthsift import metrics
 from synthsift.events import Label, Upload
+from synthsift.ledger import ERASED
 from synthsift.settings import Settings
 from synthsift.stream.dead_letters import dead_letters
+from synthsift.stream.overrule import uploader_of
 from synthsift.stream.records import Malformed, Record
-from synthsift.topics import Message, ReviewRequest, UploadUnderReview
+from synthsift.topics import Message, ReviewRequest, Trace, UploadUnderReview
 
 
 def messages_for(
@@ -16,20 +18,31 @@ def messages_for(
     topics, key = settings.topics, label.upload_id
     if settings.worker.shadow:
         return [Message.of(topics.shadow_labels, key, label)]
-    messages = [Message.of(topics.labels, key, label)]
+    trace = Trace(uploader_of(upload), record.position.model_dump_json())
+    messages = [Message.of(topics.labels, key, label, trace)]
     if label.decision == "flag":
         messages.append(messages[0]._replace(topic=topics.flags))
-    if label.decision == "review":
+    if ERASED in label.reasons:
+        return messages
+    held = label.decision == "review"
+    if label.decided_by != "human" and (held or is_audited(label, settings.review.audit_rate)):
         under_review = UploadUnderReview.model_validate(vars(upload))
-        request = ReviewRequest(label=label, upload=under_review, source=record.position)
-        if not (message := Message.of(topics.review, key, request)).fits:
+        request = ReviewRequest(
+            label=label, upload=under_review, source=record.position, origin="review" if held else "audit"
+        )
+        if not (message := Message.of(topics.review, key, request, trace)).fits:
             request.upload.data = None
-            message = Message.of(topics.review, key, request)
+            message = Message.of(topics.review, key, request, trace)
         messages.append(message)
     if label.status == "error" and label.error:
         letters = dead_letters(record, label, label.error, attempts)
         messages += [Message.of(topics.dead_letters, key, letter) for letter in letters]
     return messages
+
+
+def is_audited(label: Label, rate: float) -> bool:
+    """By the bytes, so that every worker, replay and copy agrees."""
+    return label.media is not None and int(label.media.sha256[:12], 16) < rate * 16**12
 
 
 def count(label: Label, record: Record, shadow: bool) -> None:
@@ -39,7 +52,7 @@ def count(label: Label, record: Record, shadow: bool) -> None:
     metrics.UPLOAD_TO_LABEL_SECONDS.observe(max(time.time() - record.timestamp, 0))
     if label.error:
         metrics.ERRORS.labels(label.error.code).inc()
-        if label.status == "error" and not shadow:
+        if label.status == "error" and not shadow and ERASED not in label.reasons:
             metrics.DEAD_LETTERS.labels(label.error.code).inc()
     for name, score in {"fused": label.score, **{k: v.score for k, v in label.signals.items()}}.items():
         if score is not None:

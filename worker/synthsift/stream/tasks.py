@@ -8,12 +8,14 @@ import structlog
 
 from synthsift.errors import Unavailable, UploadError
 from synthsift.events import Label, Upload
+from synthsift.ledger import Ledger
 from synthsift.logs import redact
 from synthsift.metrics import RETRIES, STAGE_SECONDS
 from synthsift.settings import Settings
 from synthsift.stream.health import ModelProbe
 from synthsift.stream.offsets import Progress
 from synthsift.stream.outputs import count, messages_for
+from synthsift.stream.overrule import overrule
 from synthsift.stream.records import Malformed, Record
 from synthsift.topics import Message, Publisher
 
@@ -34,6 +36,8 @@ class Task:
     progress: Progress
     failures: int = 0
     """Only those while every dependency was healthy."""
+    judged: Label | None = None
+    """Kept, so that waiting for the verdicts does not cost a second scoring."""
     label: Label | None = None
     unsent: list[Message] = field(default_factory=list)
     done: bool = False
@@ -46,18 +50,26 @@ class Task:
 
 class Handler:
     def __init__(
-        self, settings: Settings, pipeline: "Pipeline", publisher: Publisher, probe: ModelProbe
+        self,
+        settings: Settings,
+        pipeline: "Pipeline",
+        publisher: Publisher,
+        probe: ModelProbe,
+        ledger: Ledger,
     ) -> None:
         self.settings = settings
         self.pipeline = pipeline
         self.publisher = publisher
         self.probe = probe
+        self.ledger = ledger
 
     def advance(self, task: Task) -> None:
         """Leaves the task done, abandoned, or due again later. It never sleeps, so it holds up no other."""
         try:
-            if task.label is None and not task.abandoned:
+            if task.judged is None and not task.abandoned:
                 self._judge(task)
+            if task.judged and task.label is None and not task.abandoned:
+                self._settle(task, task.judged)
             if task.label and not task.abandoned:
                 self._publish(task, task.label)
         except Unavailable as outage:
@@ -66,12 +78,12 @@ class Handler:
     def _judge(self, task: Task) -> None:
         upload = task.upload
         if isinstance(upload, Malformed):
-            self._settle(task, self._failed(task, upload.error))
+            task.judged = self._failed(task, upload.error)
             return
         try:
             label = self.pipeline.label(upload)
             if not label.error or label.error.code not in MAY_PASS:
-                self._settle(task, label)
+                task.judged = label
                 return
         except Unavailable as outage:
             if outage.dependency != "triton":
@@ -90,13 +102,16 @@ class Handler:
         if task.failures < self.settings.worker.attempts:
             self._put_off(task, "upload", str(label.error))
         else:
-            self._settle(task, label)
+            task.judged = label
 
     def _failed(self, task: Task, error: UploadError) -> Label:
         echo = {"upload_id": task.upload.upload_id, "context": task.upload.context}
         return Label.failed(error, **echo, **self.pipeline.versions)
 
     def _settle(self, task: Task, label: Label) -> None:
+        shadow = self.settings.worker.shadow
+        with STAGE_SECONDS.labels("verdicts").time():
+            label = overrule(label, task.upload, task.record, self.ledger, self.pipeline.cache, shadow)
         messages = messages_for(label, task.upload, task.record, max(task.failures, 1), self.settings)
         if all(message.fits for message in messages):
             task.label, task.unsent = label, messages

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import structlog
 
 from synthsift.errors import Unavailable
+from synthsift.ledger import Ledger
 from synthsift.metrics import MODEL_INFO
 from synthsift.settings import Settings
 from synthsift.stream.backlog import Backlog
@@ -49,14 +50,18 @@ class Worker:
         self, settings: Settings, pipeline: "Pipeline", health: Health, resources: ExitStack
     ) -> None:
         kafka, topics = settings.kafka, settings.topics
-        needed = [topics.uploads, topics.shadow_labels] if settings.worker.shadow else topics.live
+        needed = (
+            [topics.uploads, topics.shadow_labels, topics.verdicts] if settings.worker.shadow else topics.live
+        )
         ensure_topics(kafka, topics, needed)
         self.health = health
         self.probe = ModelProbe(pipeline.backend.check)
         publisher = resources.enter_context(closing(Publisher(kafka)))
+        ledger = resources.enter_context(closing(Ledger(settings)))
+        ledger.catch_up()
         self.reader = resources.enter_context(closing(Reader(settings)))
         self.lag = LagWatch(open_consumer(kafka), topics.uploads)
-        handler = Handler(settings, pipeline, publisher, self.probe)
+        handler = Handler(settings, pipeline, publisher, self.probe, ledger)
         self.backlog = Backlog(handler.advance, pipeline.concurrency, settings.worker.max_waiting)
         resources.callback(self.backlog.close)
         closed = threading.Event()
