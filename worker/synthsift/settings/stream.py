@@ -100,6 +100,12 @@ class WorkerSettings(Section):
     max_waiting: int = Field(256, ge=1, description="Uploads waiting for a retry, at which reading pauses")
     probe_s: float = Field(15, gt=0, description="Between health checks of the models, while they pass")
     drain_s: float = Field(20, ge=0, description="How long SIGTERM waits for the work in hand")
+    flag_ceiling: float | None = Field(
+        None, ge=0, le=1, description="The share of flags past which the model's flags go to review instead"
+    )
+    flag_window: int = Field(
+        1000, ge=1, le=1_000_000, description="How many of the model's latest decisions that share is of"
+    )
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="debug logs each label"
     )

@@ -12,6 +12,7 @@ from synthsift.ledger import Ledger
 from synthsift.logs import redact
 from synthsift.metrics import RETRIES, STAGE_SECONDS
 from synthsift.settings import Settings
+from synthsift.stream.ceiling import Ceiling
 from synthsift.stream.health import ModelProbe
 from synthsift.stream.offsets import Progress
 from synthsift.stream.outputs import count, messages_for
@@ -62,6 +63,7 @@ class Handler:
         self.publisher = publisher
         self.probe = probe
         self.ledger = ledger
+        self.ceiling = Ceiling(settings.worker)
 
     def advance(self, task: Task) -> None:
         """Leaves the task done, abandoned, or due again later. It never sleeps, so it holds up no other."""
@@ -112,6 +114,7 @@ class Handler:
         shadow = self.settings.worker.shadow
         with STAGE_SECONDS.labels("verdicts").time():
             label = overrule(label, task.upload, task.record, self.ledger, self.pipeline.cache, shadow)
+        label = self.ceiling.apply(label)
         messages = messages_for(label, task.upload, task.record, max(task.failures, 1), self.settings)
         if all(message.fits for message in messages):
             task.label, task.unsent = label, messages
