@@ -243,3 +243,14 @@ def test_nothing_is_lost_when_the_broker_freezes_and_then_dies(make_server):
         assert set(rig.ids()) == {*names(150, "a"), *names(150, "b")}
         assert len({label["event_id"] for label in rig.read("labels")}) == 300
         assert rig.ids("dead_letters") == []
+
+
+def test_a_worker_whose_models_have_never_answered_takes_no_partition(rig):
+    unready = ScriptedPipeline()
+    unready.models_up = False
+    health = rig.start(unready).health
+    eventually(lambda: "triton" in health.faults)
+    rig.start(ScriptedPipeline())
+    rig.send("a", partition=0)
+    rig.send("b", partition=1)
+    eventually(lambda: rig.ids() == ["a", "b"], 20)

@@ -29,6 +29,7 @@ class Reader:
         session_ms = int(kafka.session_timeout_s * 1000)
         self.progress: dict[TopicPartition, Progress] = {}
         self.fault: str | None = None
+        self._has_asked = False
         self._consumer = open_consumer(
             kafka,
             group_id=f"{kafka.group}.shadow" if settings.worker.shadow else kafka.group,
@@ -46,6 +47,10 @@ class Reader:
 
     def poll(self, room: int) -> list[tuple[Record, Progress]]:
         """With no room it only keeps the worker in the group. The caller must `begin` each record."""
+        self._has_asked |= room > 0
+        if not self._has_asked:  # A worker that has never been able to work would only stall its share.
+            time.sleep(POLL_MS / 1000)
+            return []
         try:
             self._rejoin_if_asked()
             (self._consumer.resume if room else self._consumer.pause)(*self._consumer.assignment())
