@@ -10,6 +10,7 @@ from synthsift.errors import SynthsiftError
 from synthsift.logs import configure_logs
 from synthsift.pipeline import Pipeline
 from synthsift.settings import Settings
+from synthsift.settings.cache import SHADOW_SUFFIX
 from synthsift.stream.health import Health, serving
 from synthsift.stream.worker import run_worker
 from synthsift.topics import client_options
@@ -21,7 +22,7 @@ def serve(settings: Settings) -> None:
     client_options(settings.kafka)  # An unreadable secret should fail before the models load.
     configure_logs(settings.worker.log_level, settings.kafka.secrets().values())
     if settings.worker.shadow:
-        cache = settings.cache.model_copy(update={"key_prefix": f"{settings.cache.key_prefix}-shadow"})
+        cache = settings.cache.model_copy(update={"key_prefix": settings.cache.key_prefix + SHADOW_SUFFIX})
         settings = settings.model_copy(update={"cache": cache})
     health, stop = Health(), threading.Event()
 
