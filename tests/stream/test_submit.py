@@ -1,16 +1,11 @@
 import base64
-import os
-import subprocess
-import sys
 from datetime import datetime
 
-from ops.stack.worker import variables
+from tests.stream.command import synthsift
 
 
 def submit(rig, *arguments, **changes):
-    environment = os.environ | variables(rig.sections(**changes))
-    command = [sys.executable, "-m", "synthsift", "submit", *arguments]
-    return subprocess.run(command, env=environment, capture_output=True, text=True)
+    return synthsift(rig.sections(**changes), "submit", *arguments)
 
 
 def test_small_unlisted_files_go_inline_and_the_rest_by_uri(rig, tmp_path):

@@ -1,0 +1,54 @@
+import sys
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Annotated, get_args
+
+import typer
+
+from synthsift.cli.app import Config, app
+from synthsift.cli.run import KafkaOption
+from synthsift.errors import ErrorCode, SynthsiftError
+from synthsift.host import printable
+
+
+@app.command()
+def replay(
+    code: Annotated[list[str] | None, typer.Option(help="Only this error code; may be repeated.")] = None,
+    since: Annotated[
+        datetime | None,
+        typer.Option(
+            parser=datetime.fromisoformat,
+            metavar="TIME",
+            help="Only failures from then on, like 2027-01-31T14:00; UTC unless it has an offset.",
+        ),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List them, and send nothing.")] = False,
+    kafka: KafkaOption = None,
+    config: Config = None,
+) -> None:
+    """Send dead-lettered uploads back to the workers."""
+    from synthsift.logs import redact
+    from synthsift.settings import load_settings
+    from synthsift.stream.replay import Replay
+
+    if unknown := set(code or []) - set(known := get_args(ErrorCode)):
+        raise SynthsiftError(f"no such error code: {', '.join(unknown)}; choose from {', '.join(known)}")
+    settings = load_settings(config, kafka={"bootstrap_servers": kafka})
+    job = Replay(settings, code or [], since and since.replace(tzinfo=since.tzinfo or UTC))
+    counts: Counter[str] = Counter()
+    refused = False
+    try:
+        for letter, refusal in job.run(dry_run):
+            if refusal:
+                refused = True
+                print(f"synthsift: Kafka refused {letter.upload_id!r}: {refusal}", file=sys.stderr)
+                continue
+            counts[letter.error.code] += 1
+            line = f"{letter.failed_at:%Y-%m-%dT%H:%M:%S}  {letter.error.code:<17} {letter.upload_id}"
+            print(printable(redact(f"{line}  ({letter.error.message})")))
+    finally:
+        by_code = "".join(f", {name} {count}" for name, count in counts.most_common())
+        skipped = "".join(f"; skipped {count} ({why})" for why, count in job.skipped.items())
+        print(f"{'would replay' if dry_run else 'replayed'} {counts.total()}{by_code}{skipped}")
+    if refused:
+        raise typer.Exit(1)
