@@ -1,4 +1,4 @@
-"""`make run`: starts the local stack and a worker, submits MEDIA, and prints the labels."""
+"""`make run`: starts the local stack, a worker and the review console, submits MEDIA, and prints the labels."""
 
 import glob
 import os
@@ -13,7 +13,6 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from kafka import KafkaConsumer
-from synthsift.cli.files import walk
 
 from ops.samples import make_samples
 from ops.stack.install import CannotInstall
@@ -21,7 +20,8 @@ from ops.stack.kafka import Kafka
 from ops.stack.redis import Redis
 from ops.stack.server import Server
 from ops.stack.triton import Triton
-from ops.stack.worker import Worker
+from ops.stack.worker import Console, Worker
+from synthsift.cli.files import walk
 from synthsift.cli.submit import URI
 from synthsift.errors import SynthsiftError
 from synthsift.events import Label, Upload
@@ -38,7 +38,7 @@ def main(media: str, once: bool) -> None:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="synthsift-run-")))
         uploads = uploads_in(media) if media.strip() else sample_uploads(folder / "samples")
         with redirect_stdout(sys.stderr):
-            settings, servers = start_stack(folder, uploads, stack)
+            settings, servers = start_stack(folder, uploads, stack, with_console=not once)
             missing = set(submit(uploads, settings))
             print(f"Submitted {len(missing)} uploads")
         consumer = stack.enter_context(closing(read_from_start(settings.kafka, settings.topics.labels)))
@@ -76,7 +76,9 @@ def sample_uploads(folder: Path) -> list[Upload]:
     return [Upload(upload_id=f"samples/{path.name}", uri=path.as_uri()) for path in make_samples(folder)]
 
 
-def start_stack(folder: Path, uploads: list[Upload], stack: ExitStack) -> tuple[Settings, list[Server]]:
+def start_stack(
+    folder: Path, uploads: list[Upload], stack: ExitStack, with_console: bool
+) -> tuple[Settings, list[Server]]:
     print("Starting Kafka, Redis and Triton")
     kafka, redis, triton = Kafka(folder / "kafka"), Redis(folder / "redis"), Triton(folder / "triton")
     files = (urlsplit(upload.uri or "") for upload in uploads)
@@ -93,7 +95,8 @@ def start_stack(folder: Path, uploads: list[Upload], stack: ExitStack) -> tuple[
         "sources": {"folders": outermost},
     }
     worker = Worker(folder / "worker", values)
-    servers = [kafka, redis, triton, worker]
+    consoles = [Console(folder / "review", values)] if with_console else []
+    servers = [kafka, redis, triton, *consoles, worker]
     for server in servers:
         stack.callback(server.kill)
         server.start(wait=False)
@@ -101,6 +104,8 @@ def start_stack(folder: Path, uploads: list[Upload], stack: ExitStack) -> tuple[
         server.wait_until_ready()
     print(f"Kafka {kafka.bootstrap}, Triton {triton.url}, Redis {redis.url}")
     print(f"Metrics at {worker.url}/metrics, logs under {folder}")
+    for console in consoles:
+        print(f"Review console at {console.url}/" + (f", token {console.token}" if console.token else ""))
     return load_settings(**values), servers
 
 

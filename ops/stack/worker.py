@@ -1,4 +1,4 @@
-"""`synthsift run`, as one more server of the stack."""
+"""`synthsift run` and `synthsift review`, as two more servers of the stack."""
 
 import json
 import sys
@@ -32,9 +32,25 @@ class Worker(Server):
         return [sample for family in families for sample in family.samples]
 
 
+class Console(Worker):
+    """`synthsift review`. With no tokens in its settings, it makes one."""
+
+    def __init__(self, folder: Path, settings: Mapping[str, Mapping[str, Any]]) -> None:
+        super().__init__(folder, settings)
+        self.state = self.folder / "state"
+        place = ["--host", HOST, "--port", str(self.port), "--folder", str(self.state)]
+        self.command = [sys.executable, "-m", "synthsift", "review", *place]
+
+    @property
+    def token(self) -> str | None:
+        return file.read_text() if (file := self.state / "token").exists() else None
+
+
 def variables(settings: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
     return {
-        f"SYNTHSIFT_{section}__{name}".upper(): json.dumps(value) if isinstance(value, list) else str(value)
+        f"SYNTHSIFT_{section}__{name}".upper(): json.dumps(value)
+        if isinstance(value, list | dict)
+        else str(value)
         for section, values in settings.items()
         for name, value in values.items()
         if value is not None

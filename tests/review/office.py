@@ -1,0 +1,124 @@
+"""Consoles and a worker on a test's own topics, with pictures whose decision the test chooses."""
+
+import base64
+import hashlib
+import subprocess
+import sys
+from os import environ
+
+import httpx
+from prometheus_client import REGISTRY
+
+from ops.stack.worker import Console, variables
+from synthsift.events import Label, Media
+from tests.media_files import image_bytes, picture
+from tests.stream.rig import Rig, ScriptedPipeline, eventually
+
+TOKENS = {"first": "first-moderator-token", "second": "second-moderator-token"}
+FINDINGS = {"allow": "no_evidence", "review": "inconclusive", "flag": "generated"}
+
+
+def photo(seed):
+    return image_bytes(picture(seed=seed))
+
+
+def sha(data):
+    return hashlib.sha256(data).hexdigest()
+
+
+def upload(upload_id, data, **fields):
+    return {"upload_id": upload_id, "data": base64.b64encode(data).decode(), **fields}
+
+
+class Model(ScriptedPipeline):
+    """Decides as the upload's id begins, and otherwise holds it for review."""
+
+    def __init__(self, version="m", always=None):
+        super().__init__()
+        self.versions["model_version"], self.always = version, always
+
+    def label(self, upload):
+        decision = self.always or next((d for d in FINDINGS if upload.upload_id.startswith(d)), "review")
+        return Label(
+            upload_id=upload.upload_id,
+            context=upload.context,
+            media=Media(type="image", sha256=upload.sha256 or sha(upload.data), width=320, height=240),
+            decision=decision,
+            finding=FINDINGS[decision],
+            decided_by="model",
+            score=0.5,
+            **self.versions,
+        )
+
+
+class Moderator(httpx.Client):
+    def __init__(self, console, name):
+        headers = {"Authorization": f"Bearer {TOKENS[name]}"}
+        super().__init__(base_url=f"{console.url}/api", headers=headers, trust_env=False, timeout=60)
+
+    def cases(self, state="open"):
+        return [case["upload_id"] for case in self.get("cases", params={"state": state}).json()]
+
+    def take(self, *exclude):
+        return self.post("cases/next", json={"exclude": exclude}).json()
+
+    def decide(self, data, verdict, **fields):
+        return self.post(f"cases/{sha(data)}/verdict", json={"verdict": verdict, **fields})
+
+    def undo(self, verdict):
+        return self.post(f"cases/{verdict['sha256']}/undo", json={"verdict_id": verdict["id"]})
+
+    def find(self, upload_id):
+        return self.get("uploads", params={"upload_id": upload_id})
+
+
+class Office(Rig):
+    def __init__(self, kafka, redis_url, folder):
+        super().__init__(kafka)
+        self.folder = folder
+        self.values |= {
+            "cache": {"url": redis_url, "key_prefix": self.name},
+            "review": {"tokens": TOKENS, "audit_rate": 0},
+        }
+
+    def console(self, name="console", **changes):
+        return self.enter_context(Console(self.folder / name, self.sections(**changes)))
+
+    def moderator(self, console, name="first"):
+        client = Moderator(console, name)
+        self.callback(client.close)
+        return client
+
+    def label(self, *events):
+        """Returns once a running worker has published all their outputs."""
+        before = labels_counted()
+        self.send(*events)
+        eventually(lambda: labels_counted() >= before + len(events))
+
+    def replay(self, model, count):
+        """Every upload again, by a new group."""
+        before = labels_counted()
+        worker = self.start(model, kafka={"group": f"{self.name}.{model.versions['model_version']}"})
+        eventually(lambda: labels_counted() >= before + count)
+        return worker
+
+    def heard(self, topic, upload_id):
+        """As a consumer that drops duplicates."""
+        events = {}
+        for event in self.read(topic):
+            if event["upload_id"] == upload_id:
+                events.setdefault(event["event_id"], event)
+        return list(events.values())
+
+    def outcomes(self, topic, upload_id):
+        return [(label["decision"], label["decided_by"]) for label in self.heard(topic, upload_id)]
+
+    def command(self, *arguments, **changes):
+        command = [sys.executable, "-m", "synthsift", *map(str, arguments)]
+        environment = environ | variables(self.sections(**changes))
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+def labels_counted():
+    samples = (sample for family in REGISTRY.collect() for sample in family.samples)
+    return sum(sample.value for sample in samples if sample.name == "synthsift_labels_total")

@@ -1,0 +1,50 @@
+from typing import Annotated
+
+import typer
+
+from synthsift.cli.app import Config, app
+from synthsift.cli.run import KafkaOption
+from synthsift.errors import SynthsiftError
+
+
+@app.command()
+def erase(
+    upload_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="The upload's id.")] = None,
+    uploader: Annotated[str | None, typer.Option(help="Instead, every upload with this uploader_id.")] = None,
+    by: Annotated[str | None, typer.Option(help="Who is erasing; by default your user name.")] = None,
+    kafka: KafkaOption = None,
+    redis: Annotated[str | None, typer.Option(help="The cache's URL.")] = None,
+    config: Config = None,
+) -> None:
+    """Remove an upload's or an uploader's cases, previews and cache entries."""
+    from synthsift.review import trail
+    from synthsift.review.access import local_user
+    from synthsift.settings import load_settings
+
+    if not (name := upload_id or uploader) or (upload_id and uploader):
+        raise SynthsiftError("give either an upload's id or --uploader")
+    settings = load_settings(config, kafka={"bootstrap_servers": kafka}, cache={"url": redis})
+    topics = settings.topics
+    trail.require_topics(settings)
+    erased = trail.erase(settings, "upload" if upload_id else "uploader", name, by or local_user())
+    print(f"Erasure recorded. Uploads found in {topics.labels}: {len(erased.uploads)}.")
+    print("Each console removes their cases, history and previews now, or when it next starts.")
+    print("A file that another upload also has keeps its case and preview.")
+    if not settings.cache.url:
+        print("No cache was cleared, as none is set. If the workers use one, run this again with --redis.")
+    elif not erased.still_cached:
+        print(f"Files cleared from the cache: {len(erased.files)}.")
+    kept = [
+        topics.uploads,
+        topics.labels,
+        topics.flags,
+        topics.review,
+        topics.dead_letters,
+        topics.shadow_labels,
+    ]
+    print(f"Their events, with any inline data, stay in Kafka until retention ends: {', '.join(kept)}.")
+    print(
+        f"{topics.verdicts} keeps a hash of the id, and any verdict with its reason and the file's SHA-256."
+    )
+    if erased.still_cached:
+        raise SynthsiftError("Redis could not be reached, so the cache still has them: run this again")

@@ -1,0 +1,59 @@
+import json
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from synthsift.cli.app import AsJson, Config, app
+from synthsift.cli.run import KafkaOption
+from synthsift.errors import SynthsiftError
+from synthsift.host import printable
+
+
+@app.command()
+def explain(
+    upload_id: Annotated[str, typer.Argument(metavar="ID", help="The upload's id.")],
+    as_json: AsJson = False,
+    kafka: KafkaOption = None,
+    config: Config = None,
+) -> None:
+    """Print an upload's evidence and history."""
+    from pydantic_core import to_jsonable_python
+
+    from synthsift.ledger import ERASED, Ledger
+    from synthsift.review import trail, words
+    from synthsift.settings import load_settings
+
+    settings = load_settings(config, kafka={"bootstrap_servers": kafka})
+    trail.require_topics(settings)
+    found = trail.find_labels(settings, "upload", upload_id)
+    with closing(Ledger(settings)) as ledger:
+        ledger.catch_up()
+    labels = [
+        label
+        for label, trace in found
+        if ERASED not in label.reasons
+        and not ledger.is_erased(label, trace.uploader, label.decided_at.timestamp())
+    ]
+    if not labels:
+        cause = "has been erased" if found else f"has no label in {settings.topics.labels}"
+        raise SynthsiftError(f"upload {upload_id!r} {cause}")
+    # A replay may have found the link dead. What was decided before that still stands.
+    label = next((label for label in reversed(labels) if label.media), labels[-1])
+    evidence, history = words.evidence(label, ledger), words.history(labels, ledger)
+    if as_json:
+        print(json.dumps(to_jsonable_python({"label": label, "evidence": evidence, "history": history})))
+        return
+    lines = [label.upload_id, words.summary(label)]
+    if media := label.media:
+        score = "none" if label.score is None else f"{label.score:.3f}"
+        lines += [f"Score {score}; {media.type}, {media.width}x{media.height}; SHA-256 {media.sha256}", ""]
+        lines.append("Evidence")
+    for point in evidence:
+        score = "" if point.score is None else f" ({point.score:.3f})"
+        lines.append(f"  {point.topic:<22}{point.text}{score}{words.place(point.region)}")
+    if label.frames:
+        lines.append(f"  {'Frames':<22}" + ", ".join(f"{f.t_s:.1f} s: {f.score:.2f}" for f in label.frames))
+    lines += ["", "History"]
+    lines += [f"  {step.at.astimezone():%Y-%m-%d %H:%M:%S %Z}  {step.by}: {step.text}" for step in history]
+    print("\n".join(map(printable, lines)))

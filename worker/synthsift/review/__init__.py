@@ -1,0 +1,1 @@
+"""Human review: the queue, its API and the console."""

@@ -1,0 +1,92 @@
+"""One console's parts, and the threads that keep them level with Kafka."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import structlog
+
+from synthsift.errors import SynthsiftError
+from synthsift.ledger import Ledger
+from synthsift.review.access import Access
+from synthsift.review.claims import Claims
+from synthsift.review.desk import Desk
+from synthsift.review.follow import Follower
+from synthsift.review.index import Index
+from synthsift.review.previews import Previews
+from synthsift.review.queue import Queue
+from synthsift.review.relabel import Relabeller
+from synthsift.review.shelf import Shelf
+from synthsift.settings import Settings
+from synthsift.topics import Publisher, ensure_topics
+
+REST_S = 0.2
+TIDY_S = 1
+PREVIEW_THREADS = 4
+
+log = structlog.get_logger()
+
+
+class Console:
+    def __init__(self, settings: Settings, folder: Path, resources: ExitStack) -> None:
+        self.settings, topics = settings, settings.topics
+        self.caught_up = False
+        self.faults: dict[str, str] = {}
+        self.access = Access(settings.review, folder)
+        claims = resources.enter_context(closing(Claims(settings)))
+        ensure_topics(settings.kafka, topics, [topics.labels, topics.flags, topics.review, topics.verdicts])
+        self.index, self.shelf = resources.enter_context(closing(Index(folder))), Shelf(folder)
+        ledger = resources.enter_context(closing(Ledger(settings)))
+        publisher = resources.enter_context(closing(Publisher(settings.kafka)))
+        self._queue = Queue(settings.review, self.index, ledger, self.shelf)
+        self._follower = resources.enter_context(closing(Follower(settings, self._queue)))
+        self._relabeller = Relabeller(self._queue, publisher, topics)
+        self.desk = Desk(self._queue, claims, publisher, self._relabeller, topics.verdicts)
+        self.previews = Previews(settings, self.index, self.shelf, resources)
+        self._next_tidy = 0.0
+        self._stop = threading.Event()
+        self._threads = [threading.Thread(target=self._repeat, args=["queue", self._turn], daemon=True)]
+        self._threads += [
+            threading.Thread(target=self._repeat, args=["previews", self.previews.make_next], daemon=True)
+            for _ in range(PREVIEW_THREADS)
+        ]
+        resources.callback(self._finish)
+        for thread in self._threads:
+            thread.start()
+
+    @property
+    def alive(self) -> bool:
+        return all(thread.is_alive() for thread in self._threads)
+
+    def _turn(self) -> bool:
+        """Nothing expires or is published on a stale view: each turn first reads the topics to their ends."""
+        self._queue.catch_up()
+        self._follower.catch_up()
+        if time.monotonic() >= self._next_tidy:
+            self._queue.expire()
+            self._queue.prune()
+            self._next_tidy = time.monotonic() + TIDY_S
+        self.caught_up = True
+        return self._relabeller.publish_due()
+
+    def _repeat(self, name: str, work: Callable[[], bool]) -> None:
+        """`work` says whether there is more to do at once."""
+        while not self._stop.is_set():
+            try:
+                busy = work()
+                self.faults.pop(name, None)
+            except Exception as error:
+                if name not in self.faults and not self._stop.is_set():
+                    log.error(
+                        f"{name} failed", reason=str(error), exc_info=not isinstance(error, SynthsiftError)
+                    )
+                self.faults[name], busy = str(error), False
+            self._stop.wait(0 if busy else REST_S)
+
+    def _finish(self) -> None:
+        self._stop.set()
+        deadline = time.monotonic() + 2
+        for thread in self._threads:
+            thread.join(max(deadline - time.monotonic(), 0))

@@ -1,0 +1,167 @@
+"""What a moderator can do: take a case, judge it, take that back, and look an upload up."""
+
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import datetime
+from typing import Literal
+
+import structlog
+from pydantic import BaseModel, Field
+
+from synthsift.errors import SynthsiftError, Unavailable
+from synthsift.events import Label
+from synthsift.ledger import Origin, Ruling, Verdict
+from synthsift.metrics import REVIEW_VERDICTS
+from synthsift.review import words
+from synthsift.review.claims import Claims
+from synthsift.review.index import State
+from synthsift.review.queue import Queue
+from synthsift.review.relabel import Relabeller
+from synthsift.topics import Publisher
+
+PAGE = 50
+
+log = structlog.get_logger()
+
+
+class Refused(SynthsiftError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Listed(BaseModel):
+    """A case is all the uploads with the same bytes, and goes by their SHA-256."""
+
+    sha256: str
+    upload_id: str
+    state: State | Literal["not_queued"] = "not_queued"
+    origin: Origin = "appeal"
+    priority: int = 0
+    opened: datetime | None = None
+
+
+class Case(Listed):
+    copies: int
+    label: Label = Field(description="The model's, where there is one")
+    summary: str
+    evidence: list[words.Point]
+    verdict: Verdict | None = Field(description="The one that stands")
+
+
+class Dossier(BaseModel):
+    history: list[words.Step]
+    case: Case | None = Field(description="For the upload's latest bytes; null if it was never judged")
+
+
+class Desk:
+    def __init__(
+        self, queue: Queue, claims: Claims, publisher: Publisher, relabeller: Relabeller, topic: str
+    ) -> None:
+        self.queue, self.index, self.ledger, self.claims = queue, queue.index, queue.ledger, claims
+        self._publisher, self._relabeller, self._topic = publisher, relabeller, topic
+
+    def next_case(self, moderator: str, exclude: Collection[str]) -> Case | None:
+        offset = 0
+        while page := self.index.cases("open", PAGE, offset):
+            for sha256 in (row["sha256"] for row in page):
+                if sha256 not in exclude and self.claims.take(sha256, moderator) == moderator:
+                    with suppress(Refused):  # Erased just now.
+                        return self.case(sha256)
+            offset += PAGE
+        return None
+
+    def case(self, sha256: str, upload_id: str | None = None) -> Case:
+        row = self.index.case(sha256) or self.index.one("SELECT * FROM uploads WHERE sha256 = ?", sha256)
+        labels = self.index.labels(upload_id or row["upload_id"]) if row else []
+        labels = [label for label in labels if label.media and label.media.sha256 == sha256]
+        if not row or not labels:
+            raise Refused(404, "No upload has these bytes now. It may have been replaced or erased.")
+        by_model = [label for label in labels if label.decided_by != "human" and not label.supersedes]
+        label = (by_model or labels)[-1]
+        listed = Listed.model_validate(
+            {key: value for key, value in dict(row).items() if value is not None}
+            | {"upload_id": label.upload_id}
+        )
+        last = self.ledger.last(sha256)
+        stands = last and last.verdict != "undone" and (last.binds or listed.state != "open")
+        return Case(
+            **dict(listed),
+            copies=self.index.run("SELECT count(*) FROM uploads WHERE sha256 = ?", sha256)[0][0],
+            label=label,
+            summary=words.summary(label),
+            evidence=words.evidence(label, self.ledger),
+            verdict=last if stands else None,
+        )
+
+    def look_up(self, upload_id: str) -> Dossier:
+        if not (labels := self.index.labels(upload_id)):
+            raise Refused(404, "No upload with that id is on record.")
+        upload = self.index.one("SELECT sha256 FROM uploads WHERE upload_id = ?", upload_id)
+        case = self.case(upload["sha256"], upload_id) if upload else None
+        return Dossier(history=words.history(labels, self.ledger), case=case)
+
+    def decide(
+        self, sha256: str, moderator: str, ruling: Ruling, overturns: str | None, reason: str | None
+    ) -> Verdict:
+        case, last = self._as_it_stands(sha256)
+        if (case.verdict and case.verdict.id) != overturns:
+            raise _too_late(case.verdict)
+        origin = "appeal" if case.verdict else case.origin
+        if origin == "appeal" and not reason:
+            raise Refused(422, "Give a reason for overturning a decision.")
+        return self._record(case, last, ruling, by=moderator, verdict=ruling, origin=origin, reason=reason)
+
+    def undo(self, sha256: str, moderator: str, verdict_id: str) -> Verdict:
+        """Puts back what stood before: an earlier verdict, or the open case."""
+        case, last = self._as_it_stands(sha256)
+        if not last or last.id != verdict_id or last.verdict == "undone":
+            raise _too_late(last)
+        if last.by != moderator:
+            raise Refused(403, f"Only {last.by} can undo this verdict. Overturn it with a reason instead.")
+        self.claims.take(sha256, moderator)
+        before = next((v for v in self.ledger.history(sha256) if v.id == last.replaces), None)
+        if before and before.verdict != "undone":
+            fields = {"verdict": before.verdict, "origin": before.origin, "reason": "put back by an undo"}
+        else:
+            fields = {"verdict": "undone", "origin": last.origin}
+        return self._record(case, last, "undone", by=moderator, **fields)
+
+    def _as_it_stands(self, sha256: str) -> tuple[Case, Verdict | None]:
+        self.queue.catch_up()
+        # In this order, a verdict that lands between the two makes ours lose, and not overturn it unseen.
+        last = self.ledger.last(sha256)
+        return self.case(sha256), last
+
+    def _record(self, case: Case, last: Verdict | None, action: Ruling, **fields: str | None) -> Verdict:
+        model = self.index.model_label(case.sha256, case.upload_id)
+        about = {
+            "sha256": case.sha256,
+            "replaces": last and last.id,
+            "model_decision": model and model.decision,
+        }
+        verdict = Verdict.model_validate(about | fields)
+        message = verdict.message(self._topic)
+        for error in self._publisher.send([message]).values():
+            raise Unavailable("kafka", str(error))
+        self.queue.catch_up()
+        if verdict not in self.ledger.history(case.sha256):
+            # Were the winner sent twice, compaction could move it behind this one.
+            self._publisher.send([message._replace(value=None)])
+            raise _too_late(self.ledger.last(case.sha256))
+        origin = last.origin if last and action == "undone" else verdict.origin
+        REVIEW_VERDICTS.labels(action, verdict.model_decision or "none", origin).inc()
+        log.info("verdict", moderator=verdict.by, sha256=case.sha256, verdict=action, origin=origin)
+        self.queue.check_labels(case.sha256, time.time())
+        with suppress(Unavailable):  # The verdict is on record, so its labels will follow.
+            self._relabeller.publish_due(case.sha256)
+        return verdict
+
+
+def _too_late(first: Verdict | None) -> Refused:
+    if first is None or first.verdict == "undone":
+        return Refused(409, "That verdict no longer stands.")
+    return Refused(
+        409, f"{first.by} was first, and said: {words.phrase(first.verdict)}. That verdict stands."
+    )

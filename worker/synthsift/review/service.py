@@ -1,0 +1,134 @@
+"""The console as a web server."""
+
+import fcntl
+import socket
+import sys
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+from importlib.metadata import version
+from pathlib import Path
+
+import structlog
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from synthsift.errors import SynthsiftError, Unavailable
+from synthsift.logs import configure_logs, redact
+from synthsift.review.access import TOKEN_FILE
+from synthsift.review.api import router
+from synthsift.review.console import Console
+from synthsift.review.desk import Refused
+from synthsift.settings import Settings
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",  # An erased picture must not live on in a moderator's browser.
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+MAX_BODY_BYTES = 256 * 1024
+
+log = structlog.get_logger()
+
+
+def serve(settings: Settings) -> None:
+    review = settings.review
+    tokens = [token.get_secret_value() for token in review.tokens.values()]
+    configure_logs(settings.worker.log_level, [*settings.kafka.secrets().values(), *tokens])
+    with ExitStack() as resources:
+        folder = _own_folder(review.folder.expanduser().absolute(), resources)
+        listener = resources.enter_context(_listen(review.host, review.port))
+        app = make_app(_wait_for_kafka(settings, folder, resources))
+        host = f"[{review.host}]" if ":" in review.host else review.host
+        print(f"Review console at http://{host}:{review.port}/", file=sys.stderr)
+        if not review.tokens and not review.identity_header:
+            print(f"Sign in with the token in {folder / TOKEN_FILE}", file=sys.stderr)
+        # With proxy headers, a client could pass for a trusted proxy.
+        config = uvicorn.Config(
+            app, log_config=None, access_log=False, proxy_headers=False, timeout_graceful_shutdown=10
+        )
+        uvicorn.Server(config).run([listener])
+
+
+def make_app(console: Console) -> FastAPI:
+    # FastAPI's own documentation pages load scripts from outside.
+    app = FastAPI(title="synthsift review", version=version("synthsift"), docs_url=None, redoc_url=None)
+    app.state.console = console
+    app.include_router(router)
+
+    @app.middleware("http")
+    async def guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+        # A body is read before anyone is asked to sign in.
+        if "Transfer-Encoding" in request.headers:
+            return JSONResponse({"detail": "Send a Content-Length."}, 411)
+        if int(request.headers.get("Content-Length", 0)) > MAX_BODY_BYTES:
+            return JSONResponse({"detail": f"The limit is {MAX_BODY_BYTES} bytes."}, 413)
+        response = await answer(request)
+        response.headers.update(HEADERS)
+        return response
+
+    @app.exception_handler(Refused)
+    async def refused(_: Request, error: Refused) -> Response:
+        return JSONResponse({"detail": str(error)}, error.status)
+
+    @app.exception_handler(Unavailable)
+    async def unavailable(_: Request, error: Unavailable) -> Response:
+        log.warning("not confirmed", reason=str(error))
+        return JSONResponse({"detail": "Not confirmed: Kafka did not acknowledge it. Try again."}, 503)
+
+    @app.get("/metrics", include_in_schema=False)
+    def metrics() -> Response:
+        return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/livez", include_in_schema=False)
+    async def livez() -> Response:
+        return _health({} if console.alive else {"console": "a thread has ended"})
+
+    @app.get("/readyz", include_in_schema=False)
+    async def readyz() -> Response:
+        return _health(({} if console.caught_up else {"queue": "reading the topics"}) | console.faults)
+
+    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    return app
+
+
+def _health(faults: dict[str, str]) -> Response:
+    shown = {name: redact(fault) for name, fault in faults.items()}
+    return JSONResponse({"ok": not faults, "faults": shown}, 503 if faults else 200)
+
+
+def _wait_for_kafka(settings: Settings, folder: Path, resources: ExitStack) -> Console:
+    while True:
+        try:
+            with ExitStack() as attempt:
+                console = Console(settings, folder, attempt)
+                resources.push(attempt.pop_all())
+                return console
+        except Unavailable as outage:
+            log.warning("waiting for Kafka", reason=str(outage))
+            time.sleep(1)
+
+
+def _own_folder(folder: Path, resources: ExitStack) -> Path:
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        fcntl.flock(resources.enter_context((folder / "lock").open("w")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        cause = "another console has it" if isinstance(error, BlockingIOError) else error.strerror
+        raise SynthsiftError(f"cannot use {folder} ({cause}): set review.folder") from error
+    return folder
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        raise SynthsiftError(f"cannot serve on {host}:{port} ({error}): set review.port") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each answer waits 40 ms for an ACK.
+    return listener

@@ -1,0 +1,138 @@
+"""Evidence and history in plain words, for the console and for `explain` alike."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from synthsift.events import Claim, Label, NearMatch, Region, SignalScore
+from synthsift.ledger import Ledger, Verdict
+
+SIGNALS = {
+    "semantic": ("Overall look", "generated"),
+    "face": ("Face", "swapped"),
+    "f2c": ("Fine texture (F²C)", "generated"),
+    "fssf_svm": ("Colour spectra (SVM)", "generated"),
+    "fssf_gmm": ("Colour spectra (GMM)", "generated"),
+    "fssf_face": ("Face spectra", "swapped"),
+    "spectral": ("Spectra together", "generated"),
+}
+LEANINGS = {0.1: "Looks real", 0.35: "Leans real", 0.65: "Could be either", 0.9: "Leans {}", 2: "Looks {}"}
+PHRASES = {
+    "no_face": "no face was found",
+    "face_too_small": "the faces are too small",
+    "grey_or_flat": "the picture is grey or flat",
+    "too_small": "the picture is too small to judge",
+    "too_flat": "the picture is too flat to judge",
+    "possibly_generated": "it may be generated",
+    "possibly_face_swap": "a face may be swapped",
+    "above_flag_threshold": "the score is above the flag threshold",
+    "below_review_threshold": "the score is below the review threshold",
+    "declared_generated": "the file says that it is generated",
+    "declared_ai_edited": "the file says that AI edited it",
+    "expired_unreviewed": "it left the queue unreviewed",
+    "erased": "the upload has been erased",
+    "human_real": "a person found it real",
+    "human_generated": "a person found it generated",
+    "human_face_swap": "a person found a face swapped",
+    "human_unsure": "a person was unsure",
+    "face_differs": "a face differs",
+    "new_face": "this one has a face that it lacks",
+    "region_differs": "one region differs",
+    "better_copy": "this one has more detail",
+}
+DECISIONS = {"allow": "Allowed", "review": "Held for review", "flag": "Flagged"}
+SOURCES = {"c2pa": "A C2PA manifest", "iptc": "An IPTC tag", "generator_text": "A generator's own text"}
+DECLARED = {
+    "generated": "says it is generated",
+    "ai_edited": "says AI edited it",
+    "not_ai": "says it is not AI",
+    None: "says nothing of AI",
+}
+
+
+class Point(BaseModel):
+    topic: str
+    text: str
+    score: float | None = None
+    region: Region | None = None
+
+
+class Step(BaseModel):
+    at: datetime
+    by: str
+    text: str
+    event_id: str | None = Field(None, description="For a label")
+
+
+def phrase(code: str) -> str:
+    return PHRASES.get(code, code.replace("_", " "))
+
+
+def summary(label: Label) -> str:
+    if label.error or not label.decision:
+        return f"Not judged: {label.error.message if label.error else label.status}"
+    return ": ".join(filter(None, [DECISIONS[label.decision], "; ".join(map(phrase, label.reasons))]))
+
+
+def evidence(label: Label, ledger: Ledger) -> list[Point]:
+    names = [name for name in SIGNALS | label.signals if name in label.signals]
+    claims = label.provenance.claims if label.provenance else []
+    origins = [*map(_claim, claims)] or ["The file says nothing of its origin, which proves nothing"]
+    return [
+        *(Point(topic="Provenance", text=text) for text in origins if label.media),
+        *(Point(topic="Near match", text=_near(match, ledger)) for match in label.near_matches),
+        *(_signal(name, label.signals[name]) for name in names),
+    ]
+
+
+def history(labels: Iterable[Label], ledger: Ledger) -> list[Step]:
+    """One upload's labels, and the verdicts on each of the files that it has been."""
+    steps: list[Step] = []
+    files: list[str] = []
+    for label in labels:
+        text = summary(label)
+        if label.media and label.media.sha256 not in files:
+            text = f"New content. {text}" if files else text
+            files.append(label.media.sha256)
+        by = "label" if label.decided_by == "human" or label.supersedes else f"model {label.model_version}"
+        steps.append(Step(at=label.decided_at.astimezone(), by=by, text=text, event_id=label.event_id))
+    steps += [_verdict(verdict) for sha256 in files for verdict in ledger.history(sha256)]
+    return sorted(steps, key=lambda step: step.at)
+
+
+def _verdict(verdict: Verdict) -> Step:
+    text = f"Verdict on {verdict.origin}: {phrase(verdict.verdict)}"
+    text = "Took the verdict back" if verdict.verdict == "undone" else text
+    return Step(at=verdict.at, by=verdict.by, text=f"{text} ({verdict.reason})" if verdict.reason else text)
+
+
+def _signal(name: str, signal: SignalScore) -> Point:
+    topic, fake = SIGNALS.get(name, (name, "fake"))
+    if signal.score is None:
+        return Point(topic=topic, text=f"No score: {phrase(signal.reason or 'it did not run')}")
+    text = next(words for below, words in LEANINGS.items() if signal.score < below).format(fake)
+    return Point(topic=topic, text=text, score=signal.score, region=signal.region)
+
+
+def _claim(claim: Claim) -> str:
+    words = [SOURCES[claim.source], claim.by and f"from {claim.by}", DECLARED[claim.declares]]
+    notes = "; ".join(filter(None, [claim.signature and f"signature {claim.signature}", claim.detail]))
+    return " ".join(filter(None, [*words, notes and f"({notes})"]))
+
+
+def _near(match: NearMatch, ledger: Ledger) -> str:
+    verdict = ledger.last(match.sha256)
+    judged = f". Verdict on that one: {phrase(verdict.verdict)}" if verdict and verdict.binds else ""
+    return f"Resembles the earlier file {match.sha256[:12]}, but {phrase(match.reason)}{judged}"
+
+
+def place(region: Region | None) -> str:
+    """Where a signal scored highest, for those who cannot see the box."""
+    if region is None:
+        return ""
+    x, y, width, height = region.box
+    across = ("left", "centre", "right")[min(max(int(3 * (x + width / 2)), 0), 2)]
+    down = ("top", "middle", "bottom")[min(max(int(3 * (y + height / 2)), 0), 2)]
+    words = [min(width, height) < 1 and f"{down} {across}", region.t_s is not None and f"{region.t_s:.1f} s"]
+    return "".join(f", at {word}" for word in words if word)
