@@ -1,4 +1,4 @@
-# Each target does its own set-up. MEDIA and ONCE go to `run`; ARGS goes to `test` and `bench`.
+# Each target does its own set-up. MEDIA and ONCE go to `run`; ARGS goes to `test`, `chaos` and `bench`.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -12,7 +12,7 @@ export MEDIA ONCE
 install = { $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --editable '$(1)' \
 	|| $(BIN)/python -m pip install --quiet --editable '$(1)'; } >&2
 
-.PHONY: run test lint bench clean
+.PHONY: run test lint chaos bench clean
 
 run: $(VENV)/.base
 	@exec $(BIN)/python -m ops.run
@@ -25,6 +25,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+chaos: $(VENV)/.base
+	@exec $(BIN)/python -m ops.chaos $(ARGS)
 
 bench: $(VENV)/.base
 	@$(BIN)/python -m benchmarks $(ARGS)
