@@ -1,0 +1,75 @@
+import json
+import socket
+
+import boto3
+import pytest
+from kafka.admin import ConfigResource
+
+from ops.chaos.models import with_new_networks
+from synthsift import topics
+from synthsift.bundle import Bundle
+from synthsift.settings import load_settings
+from synthsift.stream.doctor import diagnose
+from tests.stream.command import synthsift
+
+
+@pytest.fixture
+def sources(rig, s3, tmp_path, monkeypatch):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", s3.access_key)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", s3.secret_key)
+    boto3.client("s3", endpoint_url=s3.endpoint, region_name="us-east-1").create_bucket(Bucket=rig.name)
+    return {"buckets": [rig.name], "s3_endpoint": s3.endpoint, "folders": [str(tmp_path)]}
+
+
+def test_a_sound_stack_passes(rig, triton, redis_url, sources, tmp_path):
+    (tmp_path / "redis").write_text(f"{redis_url}\n")
+    sections = rig.sections(
+        triton={"url": triton.url}, cache={"url_file": tmp_path / "redis"}, sources=sources
+    )
+    result = synthsift(sections, "doctor", "--json")
+    states = [(check["name"], check["state"]) for check in map(json.loads, result.stdout.splitlines())]
+    names = ["broker", "topics", "redis", "storage", "storage", "bundle", "triton"]
+    assert (result.returncode, states) == (0, [(name, "ok") for name in names])
+
+
+def test_each_wrong_setting_is_found_with_its_cure(rig, triton, redis_url, sources, tmp_path):
+    rig.admin.alter_configs([ConfigResource("topic", rig.topics.flags, {"max.message.bytes": "1000"})])
+    rig.admin.alter_configs([ConfigResource("topic", rig.topics.verdicts, {"cleanup.policy": "delete"})])
+    sections = rig.sections(
+        topics={"review": "never-made", "create": False},
+        cache={"url": redis_url.replace("//", "//nobody:hush@")},
+        sources=sources | {"buckets": ["never-made"], "folders": [str(tmp_path / "unmounted")]},
+        triton={"url": triton.url},
+        models={"bundle": with_new_networks(Bundle.open(), tmp_path / "bundle").folder},
+    )
+    result = synthsift(sections, "doctor")
+
+    assert result.returncode == 1
+    cures = [
+        "max.message.bytes",
+        "cleanup.policy",
+        "topics.create",
+        "the login",
+        "mount it",
+        "sources.buckets",
+    ]
+    mends = [line for line in result.stdout.splitlines() if "to mend:" in line]
+    assert len(mends) == result.stdout.count("\nfail") == 7, result.stdout
+    assert all(cure in mend for cure, mend in zip([*cures, "models export"], mends, strict=True))
+    assert "hush" not in result.stdout + result.stderr
+    assert "never-made" not in rig.admin.list_topics()
+
+
+def test_one_failure_hides_no_other(tmp_path, monkeypatch):
+    monkeypatch.setattr(topics, "CONNECT_MS", 300)
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{refusing.getsockname()[1]}"
+        settings = load_settings(
+            kafka={"bootstrap_servers": address},
+            cache={"url": f"redis://{address}"},
+            sources={"hosts": [address]},
+            models={"bundle": tmp_path},
+        )
+        failed = [check.name for check in diagnose(settings) if check.state == "fail"]
+    assert failed == ["broker", "redis", "storage", "bundle"]

@@ -1,0 +1,44 @@
+import json
+import logging
+from typing import Annotated
+
+import typer
+
+from synthsift.cli.app import AsJson, BundleOption, Config, app
+from synthsift.cli.run import KafkaOption
+from synthsift.host import printable
+
+
+@app.command()
+def doctor(
+    kafka: KafkaOption = None,
+    triton: Annotated[str | None, typer.Option(help="Triton's gRPC host:port; else in-process.")] = None,
+    redis: Annotated[str | None, typer.Option(help="The cache's URL.")] = None,
+    bundle: BundleOption = None,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Check the broker, topics, Redis, storage, bundle and Triton, and say how to mend each."""
+    from synthsift.logs import redact
+    from synthsift.settings import load_settings
+    from synthsift.stream.doctor import diagnose
+
+    settings = load_settings(
+        config,
+        kafka={"bootstrap_servers": kafka},
+        triton={"url": triton},
+        cache={"url": redis},
+        models={"bundle": bundle},
+    )
+    logging.disable()  # The libraries would say each finding again, less clearly.
+    failed = False
+    for check in diagnose(settings):
+        failed |= check.state == "fail"
+        found = redact(check.found)
+        if as_json:
+            print(json.dumps(check._asdict() | {"found": found}), flush=True)
+        else:
+            mend = f"\n{'':<15}to mend: {check.mend}" if check.mend else ""
+            print(f"{check.state:<6}{check.name:<9}{printable(found)}{mend}", flush=True)
+    if failed:
+        raise typer.Exit(1)

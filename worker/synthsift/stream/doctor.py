@@ -1,0 +1,159 @@
+"""Checks all that a worker depends on, with the worker's own clients. It creates and changes nothing."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any, Literal, NamedTuple
+
+import redis
+from kafka import KafkaAdminClient
+from kafka.admin import ConfigResource
+
+from synthsift.bundle import Bundle
+from synthsift.cache.entry import StoreDown
+from synthsift.cache.store import Store
+from synthsift.errors import SynthsiftError, Unavailable, UploadError
+from synthsift.events import Upload
+from synthsift.host import usable_cores
+from synthsift.inference.backend import open_backend
+from synthsift.media.fetch import Fetcher
+from synthsift.media.sources.s3 import PROBE_KEY
+from synthsift.settings import Settings
+from synthsift.topics import MAX_MESSAGE_BYTES, connect, reaching
+from synthsift.verdict.policy import Policy
+
+
+class Check(NamedTuple):
+    name: str
+    state: Literal["ok", "warn", "fail", "skip"]
+    found: str
+    mend: str | None = None
+
+
+def diagnose(settings: Settings) -> Iterator[Check]:
+    for check in (_kafka, _redis, _storage, _models):
+        yield from check(settings)
+
+
+def _kafka(settings: Settings) -> Iterator[Check]:
+    kafka, topics = settings.kafka, settings.topics
+    needed = (
+        [topics.uploads, topics.shadow_labels, topics.verdicts] if settings.worker.shadow else topics.live
+    )
+    try:
+        with reaching(kafka), closing(connect(KafkaAdminClient, kafka)) as admin:
+            present = sorted(set(needed) & set(admin.list_topics()))
+            yield Check("broker", "ok", f"{kafka.bootstrap_servers} answers over {kafka.security_protocol}")
+            try:
+                with reaching(kafka):
+                    asked = [ConfigResource("topic", name) for name in present]
+                    configs = admin.describe_configs(asked, config_filter="all")["topic"] if asked else {}
+            except SynthsiftError as error:
+                configs = {}
+                yield Check(
+                    "topics", "warn", str(error), "grant DescribeConfigs to have their settings checked"
+                )
+    except SynthsiftError as error:
+        mend = "see that the broker is up, and that the addresses it advertises can be reached from here"
+        yield Check("broker", "fail", str(error), mend)
+        yield Check("topics", "skip", "they need the broker")
+        return
+    faults = [fault for name in configs for fault in _topic_faults(name, configs[name], settings)]
+    if missing := ", ".join(name for name in needed if name not in present):
+        if topics.create:
+            faults.append(Check("topics", "warn", f"missing: {missing}", "the first worker creates them"))
+        else:
+            faults.append(Check("topics", "fail", f"missing: {missing}", "create them, or set topics.create"))
+    yield from faults or [Check("topics", "ok", ", ".join(present))]
+
+
+def _topic_faults(name: str, config: dict[str, Any], settings: Settings) -> Iterator[Check]:
+    size, policy = int(config["max.message.bytes"]["value"]), config["cleanup.policy"]["value"]
+    if name == settings.topics.verdicts:
+        if "delete" in policy:
+            yield Check("topics", "fail", f"{name} lets verdicts expire", "set its cleanup.policy to compact")
+        return
+    if size < MAX_MESSAGE_BYTES:
+        found = f"{name} refuses messages over {size} bytes"
+        yield Check("topics", "fail", found, "raise its max.message.bytes to 1000000 or more")
+    if "compact" in policy and name in (settings.topics.uploads, settings.topics.dead_letters):
+        found = f"{name} is compacted, which drops all but an id's last message"
+        yield Check("topics", "fail", found, "set its cleanup.policy to delete")
+
+
+def _redis(settings: Settings) -> Iterator[Check]:
+    if not settings.cache.url:
+        yield Check("redis", "skip", "no cache.url is set, so every copy is scored afresh")
+        return
+    try:
+        with closing(Store(settings.cache, "doctor")) as store:
+            store.release("", "")  # A script, as the cache uses, on a lease that nobody holds.
+        yield Check("redis", "ok", "it answers, and runs scripts")
+    except StoreDown as error:
+        mend = "see that Redis is up, and check the address in cache.url; workers run without it, slower"
+        if isinstance(error.__cause__, redis.AuthenticationError | redis.ResponseError):
+            mend = "check the login in cache.url; it needs scripts, and the keys under cache.key_prefix"
+        yield Check("redis", "fail", str(error.__cause__), mend)
+    except SynthsiftError as error:
+        yield Check("redis", "fail", str(error), "correct cache.url")
+
+
+def _storage(settings: Settings) -> Iterator[Check]:
+    sources = settings.sources.model_copy(update={"attempts": 1})
+    if not (sources.folders or sources.buckets or sources.hosts):
+        mend = "list sources.buckets, sources.hosts or sources.folders"
+        yield Check("storage", "warn", "no source is listed, so only inline uploads are judged", mend)
+    for folder in sources.folders:
+        if folder.is_dir() and os.access(folder, os.X_OK):
+            yield Check("storage", "ok", f"folder {folder}")
+        else:
+            mend = "mount it and let this user read it, or correct sources.folders"
+            yield Check("storage", "fail", f"folder {folder} is missing or cannot be read", mend)
+    with closing(Fetcher(sources, settings.limits)) as fetcher:
+        for bucket in sources.buckets:
+            mend = "check sources.buckets, sources.s3_endpoint, sources.ca_file and the AWS_* credentials"
+            yield _reach(fetcher, f"s3://{bucket}", mend)
+        for host in sources.hosts:
+            if "*" in host:
+                yield Check("storage", "skip", f"{host} names no one host")
+            else:
+                mend = "see that the host is up, and check sources.hosts and sources.ca_file"
+                yield _reach(fetcher, (host if "://" in host else f"https://{host}").rstrip("/"), mend)
+
+
+def _reach(fetcher: Fetcher, place: str, mend: str) -> Check:
+    """Asks for a file that is not there. A store that works says so."""
+    try:
+        with fetcher.fetch(Upload(upload_id=PROBE_KEY, uri=f"{place}/{PROBE_KEY}")):
+            pass
+    except Unavailable as error:
+        return Check("storage", "fail", str(error), mend)
+    except UploadError as error:
+        if "NoSuchBucket" in error.message:
+            return Check("storage", "fail", f"{place} does not exist", mend)
+        if "HTTP 404" not in error.message:
+            doubt = "a store may answer so for a missing file: submit a real one to be sure"
+            return Check("storage", "warn", error.message, doubt)
+    return Check("storage", "ok", f"{place} answers")
+
+
+def _models(settings: Settings) -> Iterator[Check]:
+    name = "triton" if settings.triton.url else "models"
+    try:
+        bundle = Bundle.open(settings.models.bundle)
+        policy = Policy.of(bundle.calibration, settings.policy)
+    except SynthsiftError as error:
+        mend = "point models.bundle at a whole, unedited bundle, and check the thresholds under [policy]"
+        yield Check("bundle", "fail", str(error), mend)
+        yield Check(name, "skip", "it needs the bundle")
+        return
+    yield Check("bundle", "ok", f"model_version {bundle.version}, policy_version {policy.version}")
+    try:
+        with closing(open_backend(bundle, settings, usable_cores())) as backend:
+            backend.check()
+        yield Check(name, "ok", f"the bundle's networks answer {settings.triton.url or 'in-process'}")
+    except (SynthsiftError, OSError) as error:
+        mend = "run `synthsift models fetch FOLDER` where there is a network, and set models.folder"
+        if settings.triton.url:
+            mend = "check triton.url (gRPC, often 8001), and start Triton on what `synthsift models export` writes"
+        yield Check(name, "fail", str(error), mend)
