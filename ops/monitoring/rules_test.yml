@@ -1,0 +1,226 @@
+# promtool test rules ops/monitoring/rules_test.yml
+rule_files: [rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: flags go from 1% to 10%
+    interval: 1m
+    input_series:
+      - { series: 'synthsift_labels_total{job="synthsift-worker",decision="flag"}', values: "0+10x120 1300+100x40" }
+      - { series: 'synthsift_labels_total{job="synthsift-worker",decision="allow"}', values: "0+990x120 119700+900x40" }
+    alert_rule_test:
+      - { eval_time: 120m, alertname: SynthsiftFlagRateJump }
+      - eval_time: 150m
+        alertname: SynthsiftFlagRateJump
+        exp_alerts:
+          - exp_labels: { severity: page }
+            exp_annotations:
+              summary: 10% of uploads are flagged, over twice the last day's share
+              runbook: docs/runbook.md#synthsiftflagratejump
+
+  - name: the first flags ever come in a flood
+    interval: 1m
+    input_series:
+      - { series: 'synthsift_labels_total{job="synthsift-worker",decision="flag"}', values: "_x120 0+100x40" }
+      - { series: 'synthsift_labels_total{job="synthsift-worker",decision="allow"}', values: "0+900x160" }
+    alert_rule_test:
+      - eval_time: 150m
+        alertname: SynthsiftFlagRateJump
+        exp_alerts:
+          - exp_labels: { severity: page }
+            exp_annotations:
+              summary: 10% of uploads are flagged, over twice the last day's share
+              runbook: docs/runbook.md#synthsiftflagratejump
+
+  - name: ten times the traffic, and a shadow run that flags it all, are no jump
+    interval: 1m
+    input_series:
+      - { series: 'synthsift_labels_total{job="synthsift-worker",decision="flag"}', values: "0+10x120 1300+100x40" }
+      - { series: 'synthsift_labels_total{job="synthsift-worker",decision="allow"}', values: "0+990x120 128700+9900x40" }
+      - { series: 'synthsift_labels_total{job="synthsift-shadow",decision="flag"}', values: "0x120 0+10000x40" }
+    alert_rule_test:
+      - { eval_time: 150m, alertname: SynthsiftFlagRateJump }
+
+  - name: a handful of flags and errors on a quiet night page no one
+    interval: 1m
+    input_series:
+      - { series: 'synthsift_labels_total{job="synthsift-worker",decision="flag"}', values: "0x120 0+1x40" }
+      - { series: 'synthsift_labels_total{job="synthsift-worker",decision="allow"}', values: "0+2x160" }
+      - { series: 'synthsift_dead_letters_total{job="synthsift-worker"}', values: "0+0.5x160" }
+    alert_rule_test:
+      - { eval_time: 150m, alertname: SynthsiftFlagRateJump }
+      - { eval_time: 150m, alertname: SynthsiftErrorShare }
+
+  - name: one worker touches the ceiling
+    interval: 1m
+    input_series:
+      - { series: 'synthsift_flag_ceiling_active{job="synthsift-worker",instance="a"}', values: "0x20" }
+      - { series: 'synthsift_flag_ceiling_active{job="synthsift-worker",instance="b"}', values: "0x5 1 0x13" }
+    alert_rule_test:
+      - { eval_time: 5m, alertname: SynthsiftFlagCeilingActive }
+      - eval_time: 8m
+        alertname: SynthsiftFlagCeilingActive
+        exp_alerts:
+          - exp_labels: { severity: page }
+            exp_annotations:
+              summary: The flag rate is past its ceiling, so the model's flags go to review
+              runbook: docs/runbook.md#synthsiftflagceilingactive
+      - { eval_time: 15m, alertname: SynthsiftFlagCeilingActive }
+
+  - name: after 27 hours, low scores go from 90% to 60%
+    interval: 1m
+    input_series:
+      - { series: 'synthsift_score_bucket{job="synthsift-worker",signal="fused",le="0.1"}', values: "0+90x1620 145860+60x180" }
+      - { series: 'synthsift_score_bucket{job="synthsift-worker",signal="fused",le="+Inf"}', values: "0+100x1800" }
+      - { series: 'synthsift_score_count{job="synthsift-worker",signal="fused"}', values: "0+100x1800" }
+    alert_rule_test:
+      - { eval_time: 27h, alertname: SynthsiftScoreDrift }
+      - eval_time: 29h
+        alertname: SynthsiftScoreDrift
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations:
+              summary: Scores are not distributed as they were a day ago
+              runbook: docs/runbook.md#synthsiftscoredrift
+
+  - name: one worker goes, then the other and the console
+    interval: 1m
+    input_series:
+      - { series: 'up{job="synthsift-worker",instance="a"}', values: "1 0x40" }
+      - { series: 'up{job="synthsift-worker",instance="b"}', values: "1x20 stale" }
+      - { series: 'up{job="synthsift-review",instance="c"}', values: "1x20 0x20" }
+    alert_rule_test:
+      - { eval_time: 20m, alertname: SynthsiftNoWorkers }
+      - { eval_time: 20m, alertname: SynthsiftConsoleDown }
+      - eval_time: 27m
+        alertname: SynthsiftNoWorkers
+        exp_alerts:
+          - exp_labels: { severity: page }
+            exp_annotations:
+              summary: No worker answers Prometheus
+              runbook: docs/runbook.md#synthsiftnoworkers
+      - eval_time: 32m
+        alertname: SynthsiftConsoleDown
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations:
+              summary: The review console does not answer Prometheus
+              runbook: docs/runbook.md#synthsiftconsoledown
+
+  - name: a short spike in lag, then a long one
+    interval: 1m
+    input_series:
+      - { series: 'synthsift_oldest_unfinished_seconds{job="synthsift-worker"}', values: "600x5 2x10 600x15" }
+    alert_rule_test:
+      - { eval_time: 5m, alertname: SynthsiftLagAge }
+      - eval_time: 30m
+        alertname: SynthsiftLagAge
+        exp_alerts:
+          - exp_labels: { severity: page }
+            exp_annotations:
+              summary: An upload has waited 10m 0s for its label
+              runbook: docs/runbook.md#synthsiftlagage
+
+  - name: of a busy worker, an idle one and one that never labelled, the last is stuck
+    interval: 1m
+    input_series:
+      - { series: 'synthsift_consumer_lag{job="synthsift-worker",instance="busy"}', values: "50x20" }
+      - { series: 'synthsift_labels_total{job="synthsift-worker",instance="busy"}', values: "0+100x20" }
+      - { series: 'synthsift_consumer_lag{job="synthsift-worker",instance="idle"}', values: "0x20" }
+      - { series: 'synthsift_consumer_lag{job="synthsift-worker",instance="new"}', values: "0+10x20" }
+    alert_rule_test:
+      - { eval_time: 5m, alertname: SynthsiftWorkerStuck }
+      - eval_time: 15m
+        alertname: SynthsiftWorkerStuck
+        exp_alerts:
+          - exp_labels: { severity: page, instance: new }
+            exp_annotations:
+              summary: new has uploads waiting, and labels none
+              runbook: docs/runbook.md#synthsiftworkerstuck
+
+  - name: dead letters go from 1% to 5%, while a third of the files are not media
+    interval: 1m
+    input_series:
+      - { series: 'synthsift_labels_total{job="synthsift-worker"}', values: "0+1000x50" }
+      - { series: 'synthsift_errors_total{job="synthsift-worker",code="not_media"}', values: "0+333x50" }
+      - { series: 'synthsift_dead_letters_total{job="synthsift-worker",code="fetch_failed"}', values: "0+10x20 250+50x29" }
+    alert_rule_test:
+      - { eval_time: 20m, alertname: SynthsiftErrorShare }
+      - eval_time: 40m
+        alertname: SynthsiftErrorShare
+        exp_alerts:
+          - exp_labels: { severity: page }
+            exp_annotations:
+              summary: 5% of uploads get an error and no decision
+              runbook: docs/runbook.md#synthsifterrorshare
+
+  - name: Kafka blinks, and Triton is down for one worker but for moments
+    interval: 30s
+    input_series:
+      - { series: 'synthsift_dependency_up{job="synthsift-worker",dependency="kafka"}', values: "1x6 0 0 1x10" }
+      - { series: 'synthsift_dependency_up{job="synthsift-worker",dependency="triton",instance="a"}', values: "1x16" }
+      - { series: 'synthsift_dependency_up{job="synthsift-worker",dependency="triton",instance="b"}', values: "1 0 0 0 0 1 0 0 0 0 1 0 0" }
+    alert_rule_test:
+      - { eval_time: 1m, alertname: SynthsiftDependencyDown }
+      - eval_time: 5m
+        alertname: SynthsiftDependencyDown
+        exp_alerts:
+          - exp_labels: { severity: page, dependency: triton }
+            exp_annotations:
+              summary: A worker is waiting for triton
+              runbook: docs/runbook.md#synthsiftdependencydown
+
+  - name: Redis goes away
+    interval: 1m
+    input_series:
+      - { series: 'synthsift_cache_lookups_total{job="synthsift-worker",result="miss"}', values: "0+100x20 2000x20" }
+      - { series: 'synthsift_cache_lookups_total{job="synthsift-worker",result="unavailable"}', values: "0+1x20 120+100x20" }
+    alert_rule_test:
+      - { eval_time: 20m, alertname: SynthsiftCacheUnavailable }
+      - eval_time: 35m
+        alertname: SynthsiftCacheUnavailable
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations:
+              summary: Workers cannot use Redis, and score every repost afresh
+              runbook: docs/runbook.md#synthsiftcacheunavailable
+
+  - name: a rollout stops half way
+    interval: 1m
+    input_series:
+      - { series: 'synthsift_model_info{job="synthsift-worker",instance="a",model_version="1"}', values: "1x140" }
+      - { series: 'synthsift_model_info{job="synthsift-worker",instance="b",model_version="1"}', values: "1x70 stale" }
+      - { series: 'synthsift_model_info{job="synthsift-worker",instance="c",model_version="2"}', values: "_x70 1x70" }
+      - { series: 'synthsift_model_info{job="synthsift-shadow",instance="d",model_version="2"}', values: "1x140" }
+    alert_rule_test:
+      - { eval_time: 100m, alertname: SynthsiftMixedVersions }
+      - eval_time: 135m
+        alertname: SynthsiftMixedVersions
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations:
+              summary: Workers have differed in bundle or thresholds for an hour
+              runbook: docs/runbook.md#synthsiftmixedversions
+
+  - name: the oldest case passes a day, and cases expire
+    interval: 1m
+    input_series:
+      - { series: 'synthsift_review_oldest_age_seconds{job="synthsift-review"}', values: "85200+60x40" }
+      - { series: 'synthsift_review_expired_total{job="synthsift-review"}', values: "7x30 8x10" }
+    alert_rule_test:
+      - { eval_time: 20m, alertname: SynthsiftReviewBacklog }
+      - { eval_time: 20m, alertname: SynthsiftReviewExpiring }
+      - eval_time: 40m
+        alertname: SynthsiftReviewBacklog
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations:
+              summary: A case has waited over a day for a moderator
+              runbook: docs/runbook.md#synthsiftreviewbacklog
+      - eval_time: 40m
+        alertname: SynthsiftReviewExpiring
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations:
+              summary: Cases are leaving the queue unreviewed
+              runbook: docs/runbook.md#synthsiftreviewexpiring
