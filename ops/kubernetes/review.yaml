@@ -46,7 +46,7 @@ spec:
     - metadata: { name: state }
       spec:
         accessModes: [ReadWriteOnce]
-        resources: { requests: { storage: 200Gi } }
+        resources: { requests: { storage: 500Gi } } # Grows with the traffic and review.keep_s.
 ---
 apiVersion: v1
 kind: Service
