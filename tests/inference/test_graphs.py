@@ -13,7 +13,7 @@ from synthsift.inference.hub import SIGLIP
 from synthsift.inference.local import LocalBackend
 from synthsift.inference.siglip import adapted, tower
 from synthsift.settings.models import ModelSettings
-from synthsift.signals.semantic import VIEWS, head
+from synthsift.signals.semantic import head
 
 BUNDLE = Bundle.open()
 PHOTOS = np.stack([resize(photo, 128, 128) for photo in load_sample_images().images])
@@ -50,7 +50,7 @@ def test_the_graph_computes_what_torch_trained(exact):
 @pytest.mark.parametrize(("precision", "tolerance"), [("int8", 0.4), ("fp16", 0.05)])
 def test_each_precision_gives_nearly_the_same_log_odds(exact, offline, precision, tolerance):
     features, f2c = outputs(precision, offline)
-    for view in VIEWS:
+    for view in ("whole", "face"):
         expected = head(BUNDLE.heads, view, exact[0])
         np.testing.assert_allclose(head(BUNDLE.heads, view, features), expected, atol=tolerance)
     np.testing.assert_allclose(f2c, exact[1], atol=tolerance)

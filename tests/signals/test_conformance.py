@@ -3,14 +3,12 @@
 import math
 from contextlib import closing
 
-import numpy as np
 import pytest
 
 from synthsift.bundle import Bundle
 from synthsift.frames import Box, Frame
 from synthsift.inference.backend import open_backend
 from synthsift.settings import Settings
-from synthsift.signals import semantic
 from synthsift.signals.registry import SIGNALS
 from tests.media_files import picture
 
@@ -47,12 +45,3 @@ def test_scores_or_says_why_not_and_frames_do_not_affect_each_other(name, models
 def test_little_comes_back_from_a_large_frame(name):
     frame = Frame(picture(3000, 2000), faces=(Box(0.1, 0.1, 0.2, 0.3),) * 30)
     assert SIGNALS[name].prepare(frame).inputs.nbytes < 500_000
-
-
-@pytest.mark.parametrize(("stop_below", "regions"), [(np.inf, 1), (-np.inf, 3)])
-def test_only_a_doubted_frame_gets_the_closer_look(stop_below, regions, models):
-    bundle, backend = models
-    manifest = bundle.manifest.model_copy(deep=True)
-    manifest.calibration.cascade.stop_below = stop_below
-    scored = semantic.score([semantic.prepare(FRAMES[0])], Bundle(bundle.folder, manifest), backend)
-    assert len(scored["semantic"][0].logits) == regions

@@ -36,6 +36,8 @@ class Blend(BaseModel):
     """A weighted sum of signals' log-odds. A signal that abstains counts as its centre."""
 
     weights: dict[str, float]
+    cubes: dict[str, float]
+    """Weights of the cubes. Training holds a network's log-odds near 4, which understates its surest scores."""
     centres: dict[str, float]
     offset: float
 
@@ -48,14 +50,6 @@ class Line(BaseModel):
         return self.slope * value + self.offset
 
 
-class Cascade(BaseModel):
-    stop_below: float
-    """A picture whose glance is under this is clearly real, and gets no closer look."""
-    glance: Line
-    """Puts the glance on the scale of the closer look."""
-    crop_share: float
-
-
 class MediaCalibration(BaseModel):
     generated: Line
     face_swap: Line
@@ -63,7 +57,6 @@ class MediaCalibration(BaseModel):
 
 
 class Calibration(BaseModel):
-    cascade: Cascade
     generated: Blend
     face_swap: Blend
     spectral: Blend
@@ -98,6 +91,8 @@ class Bundle:
     @classmethod
     def seal(cls, folder: Path, calibration: Calibration) -> Self:
         """Makes a bundle of a folder that holds the other files."""
+        for name in FILES:
+            (folder / name).chmod(0o644)  # safetensors writes for its owner alone.
         manifest = Manifest(sha256=_checksums(folder), calibration=calibration)
         (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
         return cls(folder, manifest)

@@ -15,9 +15,11 @@ from synthsift.media.decode import open_media
 from synthsift.pipeline import Pipeline
 from synthsift.settings.media import Limits
 from synthsift.signals import fssf, semantic
-from synthsift.signals.base import POSTED_SIDE, SIDE
+from synthsift.signals.base import SIDE
 from synthsift.verdict.fusion import probability
 
+VIEW_SIDE = 768
+"""The scale of the crops that the crop head was trained on."""
 GAP = 16
 CAPTION = 26
 PAPER, INK = "#15181d", "#e8eaed"
@@ -28,7 +30,7 @@ def write_picture(pipeline: Pipeline, path: Path, label: Label, folder: Path) ->
     t_s = max(label.frames, key=lambda frame: frame.score).t_s if label.frames else None
     posted, native = pipeline.children.call(read_frame, path, t_s, pipeline.settings.limits)
     panels = _panels(native)
-    width, height = POSTED_SIDE + 2 * SIDE + 4 * GAP, 3 * (SIDE + CAPTION + GAP) + 5 * CAPTION
+    width, height = VIEW_SIDE + 2 * SIDE + 4 * GAP, 3 * (SIDE + CAPTION + GAP) + 5 * CAPTION
     sheet = Image.new("RGB", (width, height), PAPER)
     draw = ImageDraw.Draw(sheet)
     draw.font = ImageFont.load_default(16)
@@ -42,7 +44,7 @@ def write_picture(pipeline: Pipeline, path: Path, label: Label, folder: Path) ->
     draw.text((GAP, top), "Scores by region: the encoder's crop head, and the face that scored highest", INK)
     sheet.paste(_with_regions(posted, pipeline, label, t_s), (GAP, top + CAPTION))
     for index, (title, pixels) in enumerate(panels.items()):
-        x, y = POSTED_SIDE + 2 * GAP + index % 2 * (SIDE + GAP), top + index // 2 * (SIDE + CAPTION + GAP)
+        x, y = VIEW_SIDE + 2 * GAP + index % 2 * (SIDE + GAP), top + index // 2 * (SIDE + CAPTION + GAP)
         draw.text((x, y), title, INK)
         sheet.paste(Image.fromarray(pixels), (x, y + CAPTION))
     assert label.media
@@ -55,7 +57,7 @@ def write_picture(pipeline: Pipeline, path: Path, label: Label, folder: Path) ->
 def read_frame(path: Path, t_s: float | None, limits: Limits) -> tuple[Pixels, Pixels]:
     with open_media(path, limits) as decoded:
         frame = min(decoded.frames, key=lambda frame: abs((frame.t_s or 0) - (t_s or 0)))
-    return shrink(frame.pixels, POSTED_SIDE), patch(frame.pixels, SIDE)[0]
+    return shrink(frame.pixels, VIEW_SIDE), patch(frame.pixels, SIDE)[0]
 
 
 def _panels(native: Pixels) -> dict[str, Pixels]:
@@ -82,8 +84,8 @@ def _heat(values: np.ndarray) -> Pixels:
 
 def _with_regions(posted: Pixels, pipeline: Pipeline, label: Label, t_s: float | None) -> Image.Image:
     down, across = (np.linspace(0, 1, max(1, side // SIDE)) for side in posted.shape[:2])
-    crops, boxes = zip(*(semantic.crop(posted, x, y) for y in down for x in across), strict=True)
-    logits = semantic.head(pipeline.bundle.heads, "crop", pipeline.backend.infer("siglip", np.stack(crops)))
+    crops, boxes = zip(*(patch(posted, SIDE, x, y) for y in down for x in across), strict=True)
+    logits = semantic.encoder_logits("crop", pipeline.bundle, pipeline.backend, np.stack(crops))
     regions = [(box, probability(logit), "") for box, logit in zip(boxes, logits, strict=True)]
     if (face := label.signals["face"].region) and face.t_s == t_s:
         regions.append((Box(*face.box), face.score, "face "))

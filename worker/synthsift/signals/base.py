@@ -12,9 +12,6 @@ from synthsift.frames import Box, Frame, resize
 
 SIDE = 224
 """The encoder's own input size, and that of the patch that the spectral signals read."""
-POSTED_SIDE = 768
-POSTED_QUALITY = 80
-"""Real and generated pictures are brought to one size and JPEG history, so that neither tells them apart."""
 
 MIN_SIDE = 64
 """Below this the models would see mostly interpolation."""

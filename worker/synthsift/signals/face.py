@@ -1,5 +1,7 @@
 """Face swaps: a head on the adapted SigLIP 2 encoder, for each of the largest faces."""
 
+from functools import partial
+
 import numpy as np
 
 from synthsift.bundle import Bundle
@@ -7,7 +9,7 @@ from synthsift.evidence import Reading
 from synthsift.frames import Box, Frame, Pixels, cut, resize, square_around
 from synthsift.inference.backend import Backend
 from synthsift.signals.base import Views, judgeable_faces, score_regions
-from synthsift.signals.semantic import head
+from synthsift.signals.semantic import encoder_logits
 
 FACE_SIDE = 192
 FACE_MARGIN = 1.1
@@ -26,6 +28,4 @@ def crop(pixels: Pixels, face: Box) -> tuple[Pixels, Box]:
 
 
 def score(views: list[Views], bundle: Bundle, backend: Backend) -> dict[str, list[Reading]]:
-    return {
-        "face": score_regions(views, lambda faces: head(bundle.heads, "face", backend.infer("siglip", faces)))
-    }
+    return {"face": score_regions(views, partial(encoder_logits, "face", bundle, backend))}

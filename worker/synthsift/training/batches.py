@@ -10,13 +10,13 @@ from torch.utils.data import DataLoader, Dataset, default_collate
 
 from synthsift.errors import SynthsiftError
 from synthsift.frames import decode_own, jpeg, patch, resize
-from synthsift.signals.base import POSTED_QUALITY, SIDE
+from synthsift.signals.base import SIDE
 from synthsift.signals.face import FACE_SIDE
-from synthsift.signals.semantic import glance_at
 from synthsift.training.augment import refilm, repost, self_blend, wear
 from synthsift.training.folds import FOLDS, source_weights
-from synthsift.training.store import Picture
+from synthsift.training.store import POSTED_QUALITY, Picture
 
+GLANCE_SIDE = 128
 SELF_BLENDED_SHARE = 0.35
 """Of fake faces. As many real faces come from the same pool, so that the pool says nothing."""
 
@@ -57,7 +57,7 @@ class Fold:
         native = decode_own(picture.native) if picture.native else patch(stored, SIDE, *rng.random(2))[0]
         return {
             "whole": whole,
-            "glance": glance_at(whole),
+            "glance": resize(whole, GLANCE_SIDE, GLANCE_SIDE),
             "crop": jpeg(crop, POSTED_QUALITY),
             "patches": np.stack([crop, wear(native, rng)]),
             "scene_fake": fake,

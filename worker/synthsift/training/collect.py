@@ -14,8 +14,8 @@ from synthsift.media.children import ChildPool
 from synthsift.media.decode import open_media
 from synthsift.media.faces import find_faces
 from synthsift.settings.media import Limits
-from synthsift.signals.base import POSTED_QUALITY, POSTED_SIDE, SIDE, judgeable_faces, why_unjudgeable
-from synthsift.training.store import Picture, Store
+from synthsift.signals.base import SIDE, judgeable_faces, why_unjudgeable
+from synthsift.training.store import POSTED_QUALITY, POSTED_SIDE, Picture, Store
 
 SCENES_A_VIDEO = 4
 FACES_A_VIDEO = 8

@@ -15,9 +15,10 @@ from synthsift.inference.siglip import (
     TAPPED_LAYERS,
     WIDTH,
 )
-from synthsift.signals.semantic import VIEWS
 
 RANK = 32
+VIEWS = ("glance", "whole", "crop", "face")
+"""Only the whole view and the face decide. The others are side tasks, and crops give `--explain` its regions."""
 
 Weights = dict[str, Tensor]
 

@@ -19,6 +19,9 @@ from synthsift.inference.graph import IR_VERSION, OPSET
 from synthsift.training.detector import CANVAS, AsYuNet, Detector
 from synthsift.training.residual import ResidualNet
 
+FLOAT_CONVOLUTIONS = 11
+"""The stem and the first stage. Quantising them moves the output by half of its spread."""
+
 
 def export_detector(detector: Detector, target: Path) -> None:
     example = torch.zeros(1, 3, CANVAS, CANVAS)
@@ -35,8 +38,8 @@ def export_resnet(weights: Path, patches: list[Pixels], target: Path) -> None:
     network.resnet.get_parameter("conv1.weight").data *= network.gain
     residuals = [network.residual(torch.tensor(patch).permute(2, 0, 1)[None].float()) for patch in patches]
     model = _to_onnx(network.resnet, torch.cat(residuals[:2]), {0: "batch"}, "residual", ["logit"])
-    # A residual has a long tail, so eight bits would round most of it to nothing.
-    first = next(node.name for node in model.graph.node if node.op_type == "Conv")
+    convolutions = [index for index, node in enumerate(model.graph.node) if node.op_type == "Conv"]
+    early = [node.name for node in model.graph.node[: convolutions[FLOAT_CONVOLUTIONS]]]
     logging.getLogger().setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as scratch:
         onnx.save(model, Path(scratch, "float.onnx"))
@@ -45,7 +48,8 @@ def export_resnet(weights: Path, patches: list[Pixels], target: Path) -> None:
             target,
             _Calibration(residuals),
             op_types_to_quantize=["Conv", "Add", "Relu"],
-            nodes_to_exclude=[first],
+            nodes_to_exclude=early,
+            extra_options={"CalibMovingAverage": True},
             per_channel=True,
             reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,

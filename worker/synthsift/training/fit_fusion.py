@@ -1,4 +1,4 @@
-"""From held-out scores to a calibration: the cascade, each signal's weight, the scale and the thresholds."""
+"""From held-out scores to a calibration: each signal's weight, the scale and the thresholds."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,23 +11,21 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from synthsift.bundle import Blend, Calibration, Cascade, Line, MediaCalibration, Tensors, Thresholds
+from synthsift.bundle import Blend, Calibration, Line, MediaCalibration, Tensors, Thresholds
 from synthsift.evaluation.statistics import threshold_for
 from synthsift.events import MediaType
 from synthsift.signals.fssf import gmm_logits, svm_logits
-from synthsift.signals.semantic import closer_look
 from synthsift.training.fit_fssf import fit_fssf
 from synthsift.training.folds import source_weights
 from synthsift.training.scores import FSSF_FEATURES
 from synthsift.verdict.fusion import SIGNAL_LIMIT, blend, judge, pool
 
-FLAG_RATE = 0.003
-REVIEW_RATE = 0.04
-"""Of real uploads from unseen sources. Both are inside the budgets of 0.5% and 5%, as new sources vary."""
-CASCADE_LOSS = 0.015
-"""The share of fakes that may stop at the glance."""
-SWAP_ODDS: dict[MediaType, float] = {"image": 0.05, "video": 0.5}
+FLAG_RATE = 0.004
+REVIEW_RATE = 0.05
+"""Of real uploads from unseen sources: the share that is flagged, and the share that is not allowed."""
+SWAP_ODDS: dict[MediaType, float] = {"image": 0.2, "video": 1.0}
 """How common a swap is beside a generated fake. Few stills are swaps, and every portrait pays for the doubt."""
+ENCODER_SIGNALS = ("semantic", "face")
 
 SPECTRAL = ("f2c", "fssf_svm", "fssf_gmm")
 GENERATED = ("semantic", *SPECTRAL)
@@ -63,14 +61,12 @@ def fit_spectral(table: pd.DataFrame, role: str) -> Tensors:
 
 def fit_calibration(table: pd.DataFrame, base: Calibration | None) -> Calibration:
     """Where the table lacks a class, for faces or for video, that part stays as it is in `base`."""
-    scenes = table[table.role == "scene"]
-    faces = table[table.role == "face"]
-    cascade = _fit_cascade(scenes)
-    close = closer_look(cascade.crop_share, table.whole, table.crop)
-    table["semantic"] = close.where(table.glance >= cascade.stop_below, cascade.glance.at(table.glance))
-    scenes = table[table.role == "scene"]
+    table["semantic"] = table.whole
+    scenes, faces = table[table.role == "scene"], table[table.role == "face"]
+    # Beside portraits from elsewhere, a signal could earn its weight by telling sources apart.
+    paired = faces[faces.groupby("source").fake.transform("nunique") == 2]
+    faces = paired if len(paired) else faces
     calibration = Calibration(
-        cascade=cascade,
         generated=_fit_blend(scenes, GENERATED),
         spectral=_fit_blend(scenes, SPECTRAL),
         face_swap=base.face_swap if base and faces.fake.nunique() < 2 else _fit_blend(faces, FACE_SWAP),
@@ -97,21 +93,17 @@ def files_of(table: pd.DataFrame) -> list[File]:
     return files
 
 
-def _fit_cascade(scenes: pd.DataFrame) -> Cascade:
-    whole, crop = _logistic(scenes[["whole", "crop"]].to_numpy(), scenes.fake, scenes.source)[:2] + 1e-6
-    crop_share = crop / (whole + crop)
-    close = closer_look(crop_share, scenes.whole, scenes.crop)
-    stop_below = float(scenes.glance[scenes.fake].quantile(CASCADE_LOSS))
-    stopped = scenes.glance <= stop_below
-    offset = (close - scenes.glance)[stopped].median()
-    return Cascade(stop_below=stop_below, glance=Line(slope=1, offset=offset), crop_share=crop_share)
-
-
 def _fit_blend(rows: pd.DataFrame, names: Sequence[str]) -> Blend:
     logits = rows.reindex(columns=list(names)).clip(-SIGNAL_LIMIT, SIGNAL_LIMIT)
     centres = logits.mean().fillna(0)
-    *weights, offset = _logistic((logits - centres).fillna(0).to_numpy(), rows.fake, rows.source)
-    return Blend(weights=dict(zip(names, weights, strict=True)), centres=centres.to_dict(), offset=offset)
+    logits, cubed = logits.fillna(centres), [name for name in names if name in ENCODER_SIGNALS]
+    *fitted, offset = _logistic(np.hstack([logits, logits[cubed] ** 3]), rows.fake, rows.source)
+    return Blend(
+        weights=dict(zip(names, fitted[: len(names)], strict=True)),
+        cubes=dict(zip(cubed, fitted[len(names) :], strict=True)),
+        centres=centres.to_dict(),
+        offset=offset,
+    )
 
 
 def _fit_media(

@@ -10,8 +10,7 @@ from synthsift.bundle import Tensors
 from synthsift.inference.backend import F2C_SIDE
 from synthsift.inference.f2c_graph import PAPER_KERNEL, Kernel
 from synthsift.signals.base import SIDE
-from synthsift.signals.semantic import VIEWS
-from synthsift.training.encoder import Encoder
+from synthsift.training.encoder import VIEWS, Encoder
 from synthsift.training.folds import FOLDS
 from synthsift.training.residual import ResidualNet
 
@@ -53,10 +52,12 @@ class Learner:
         if isinstance(self.network, ResidualNet):
             logits = self.network(batch["patches"].flatten(0, 1))
             return _cross_entropy(logits, batch["scene_fake"].repeat_interleave(2)).mean()
-        logits = self.network({view: batch[view] for view in VIEWS})
+        logits, fake = self.network({view: batch[view] for view in VIEWS}), batch["scene_fake"].float()
+        # The glance is the whole view made small, so it learns from that as much as from the label.
+        targets = {"whole": fake, "crop": fake, "glance": (fake + logits["whole"].detach().sigmoid()) / 2}
         counts = ~batch["blended"] | self.uses_blends
-        faces = (_cross_entropy(logits.pop("face"), batch["face_fake"]) * counts).mean()
-        return faces + sum(_cross_entropy(scene, batch["scene_fake"]).mean() for scene in logits.values())
+        faces = (_cross_entropy(logits["face"], batch["face_fake"]) * counts).mean()
+        return faces + sum(_cross_entropy(logits[view], target).mean() for view, target in targets.items())
 
 
 def make_learners(
@@ -89,5 +90,5 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 
 
 def _cross_entropy(logits: Tensor, fake: Tensor) -> Tensor:
-    target = torch.where(fake, 1 - LABEL_NOISE, LABEL_NOISE)
+    target = LABEL_NOISE + (1 - 2 * LABEL_NOISE) * fake.float()
     return functional.binary_cross_entropy_with_logits(logits, target, reduction="none")

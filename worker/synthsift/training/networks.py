@@ -14,9 +14,8 @@ from torch.utils.data import Dataset, default_collate
 from synthsift.bundle import ADAPTER, HEADS, Tensors
 from synthsift.frames import Pixels
 from synthsift.inference.f2c_graph import Kernel
-from synthsift.signals.semantic import VIEWS
 from synthsift.training.batches import Batches, Fold, Pool, load_ahead
-from synthsift.training.encoder import Encoder
+from synthsift.training.encoder import VIEWS, Encoder
 from synthsift.training.folds import FOLDS, assign_folds
 from synthsift.training.learners import Learner, make_learners, mixed_precision
 from synthsift.training.residual import ResidualNet, fit_kernel
@@ -105,12 +104,12 @@ def _score_held_out(held_out: _HeldOut, learners: list[Learner], recipe: Recipe)
             if learner.held_out == fold:
                 with mixed_precision(device):
                     for name, logits in _logits(learner.network, views).items():
-                        table[name + learner.suffix] = logits.reshape(len(rows), -1).mean(1).cpu().numpy()
+                        table[name + learner.suffix] = logits.cpu().numpy()
         tables.append(table)
     return pd.concat(tables)
 
 
 def _logits(network: Encoder | ResidualNet, views: dict[str, Tensor]) -> dict[str, Tensor]:
     if isinstance(network, Encoder):
-        return dict(network({name: views[name].flatten(0, -4) for name in VIEWS if name in views}))
+        return dict(network({name: views[name] for name in VIEWS if name in views}))
     return {"f2c": network(views["patch"])} if "patch" in views else {}

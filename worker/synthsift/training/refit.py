@@ -16,7 +16,7 @@ from synthsift.bundle import FILES, HEADS, Bundle, Tensors, digest
 from synthsift.errors import SynthsiftError
 from synthsift.frames import patch
 from synthsift.inference.backend import F2C_SIDE, Backend, open_backend
-from synthsift.signals.semantic import VIEWS, head
+from synthsift.signals.semantic import head
 from synthsift.training.assemble import Job, assemble, save_fssf
 from synthsift.training.fit_fssf import fit_gmm
 from synthsift.training.folds import FOLDS, assign_folds
@@ -24,6 +24,7 @@ from synthsift.training.scores import describe
 from synthsift.training.store import Picture
 from synthsift.training.views import serving_views, tiers_of
 
+VIEWS = ("whole", "face")
 MIN_EXAMPLES = 10
 TARGET_LOGIT = 4.0
 """As far as the networks were trained to go."""
@@ -81,8 +82,7 @@ def _encode(job: Job, base: Bundle, backend: Backend, row: tuple[int, Picture, s
     views = serving_views(picture, tier)
     encoded = {"fssf": views["fssf"]}
     for view in views.keys() & VIEWS:
-        # The heads are linear, so the crops' mean feature gives their mean score.
-        encoded[view] = backend.infer("siglip", views[view].reshape(-1, *views[view].shape[-3:])).mean(axis=0)
+        encoded[view] = backend.infer("siglip", views[view][None])[0]
     if "patch" in views:
         encoded["f2c"] = backend.infer("f2c", patch(views["patch"], F2C_SIDE)[0][None])[0]
     path.parent.mkdir(exist_ok=True)

@@ -9,6 +9,10 @@ from typing import Any, Literal
 
 from synthsift.frames import Box, Pixels, decode_own
 
+POSTED_SIDE = 768
+POSTED_QUALITY = 80
+"""Real and generated pictures are brought to one size and JPEG history, so that neither tells them apart."""
+
 
 @dataclass(frozen=True)
 class Picture:

@@ -20,7 +20,6 @@ def tiers_of(picture: Picture) -> tuple[str, str]:
 
 
 def serving_views(picture: Picture, tier: str) -> dict[str, Any]:
-    """Arrays of one input each, except `crop`, which holds several."""
     pixels, degrade = picture.pixels(), TIERS[tier]
     frame = Frame(degrade(pixels) if degrade else pixels, faces=picture.faces)
     if picture.role == "face":
@@ -29,11 +28,8 @@ def serving_views(picture: Picture, tier: str) -> dict[str, Any]:
             "fssf": _features(fssf_face.prepare(frame)),
         }
     native = decode_own(picture.native) if picture.native and not degrade else frame.pixels
-    inputs = semantic.prepare(frame).inputs
     return {
-        "glance": semantic.glance_at(inputs[0]),
-        "whole": inputs[0],
-        "crop": inputs[1:],
+        "whole": semantic.prepare(frame).inputs[0],
         "patch": patch(native, SIDE)[0],
         "fssf": _features(fssf.prepare(Frame(native))),
     }

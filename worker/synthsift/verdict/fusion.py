@@ -11,7 +11,7 @@ from synthsift.evidence import Evidence, FrameEvidence
 
 Suspicion = Literal["generated", "face_swap"]
 
-SIGNAL_LIMIT = 12.0
+SIGNAL_LIMIT = 6.0
 """No signal is surer than this: the mixture's log-odds run into the thousands on an odd picture."""
 POOLING_TEMPERATURE = 1.5
 """Between the mean of the frames, which hides a short fake passage, and their maximum, which is noisy."""
@@ -58,11 +58,10 @@ def judge(
 
 
 def blend(recipe: Blend, logits: Mapping[str, float]) -> float:
-    return recipe.offset + sum(
-        weight * (min(max(logits[name], -SIGNAL_LIMIT), SIGNAL_LIMIT) - recipe.centres[name])
-        for name, weight in recipe.weights.items()
-        if name in logits
-    )
+    held = {name: min(max(logit, -SIGNAL_LIMIT), SIGNAL_LIMIT) for name, logit in logits.items()}
+    values = recipe.centres | held
+    linear = sum(weight * values[name] for name, weight in recipe.weights.items())
+    return recipe.offset + linear + sum(weight * values[name] ** 3 for name, weight in recipe.cubes.items())
 
 
 def pool(logits: Sequence[float]) -> float:

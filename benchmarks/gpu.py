@@ -1,0 +1,114 @@
+"""The exported fp16 graphs on CUDA: their scores against the CPU's, and their speed beside eager torch.
+
+Needs an NVIDIA GPU, the `train` extra, and onnxruntime-gpu in place of onnxruntime.
+"""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import torch
+from safetensors.numpy import load_file
+from sklearn.datasets import load_sample_images
+
+from synthsift.bundle import ADAPTER, Bundle
+from synthsift.frames import Pixels, patch, resize
+from synthsift.inference.backend import F2C_SIDE, Model
+from synthsift.inference.f2c_graph import PAPER_KERNEL
+from synthsift.inference.graphs import graph_files
+from synthsift.inference.hub import SIGLIP
+from synthsift.inference.local import STEPS, LocalBackend
+from synthsift.inference.siglip import adapted, tower
+from synthsift.settings import load_settings
+from synthsift.signals.base import SIDE
+from synthsift.signals.semantic import head
+from synthsift.training.encoder import features
+from synthsift.training.residual import ResidualNet
+
+BATCHES = (1, 8, 64, 256)
+TOLERANCE = 0.5
+"""In log-odds. Nearly all of the difference is the CPU's int8."""
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bundle", type=Path)
+    settings = load_settings(models={"bundle": parser.parse_args(argv).bundle}).models
+    bundle = Bundle.open(settings.bundle)
+    sessions = {name: on_cuda(path) for name, path in graph_files(bundle, settings, "fp16").items()}
+
+    def infer(model: Model, pictures: Pixels) -> np.ndarray:
+        value = onnxruntime.OrtValue.ortvalue_from_numpy(pictures, "cuda")
+        for session in (sessions[step] for step in STEPS[model]):
+            binding = session.io_binding()
+            binding.bind_ortvalue_input(session.get_inputs()[0].name, value)
+            binding.bind_output(session.get_outputs()[0].name, "cuda")
+            session.run_with_iobinding(binding)
+            (value,) = binding.get_outputs()
+        return value.numpy()
+
+    photos, rng = load_sample_images().images, np.random.default_rng(0)
+    wholes = np.stack([resize(patch(photos[n % 2], 320, *rng.random(2))[0], SIDE, SIDE) for n in range(256)])
+    patches = np.stack([patch(whole, F2C_SIDE)[0] for whole in wholes])
+    cpu = LocalBackend(bundle, settings, cores=8)
+    gaps = {
+        "siglip": np.subtract(
+            *(head(bundle.heads, "whole", run("siglip", wholes[:32])) for run in (infer, cpu.infer))
+        ),
+        "f2c": infer("f2c", patches[:32]) - cpu.infer("f2c", patches[:32]),
+    }
+    print(torch.cuda.get_device_name(), "with ONNX Runtime", onnxruntime.__version__)
+    for model, gap in gaps.items():
+        print(
+            f"{model}: log-odds differ from the CPU's by {np.abs(gap).mean():.3f}, at most {np.abs(gap).max():.3f}"
+        )
+
+    merged = adapted(tower(SIGLIP.load(settings.folder)), load_file(bundle.folder / ADAPTER))
+    weights = {name: torch.tensor(tensor).cuda().half() for name, tensor in merged.items()}
+    resnet = ResidualNet({}, F2C_SIDE, PAPER_KERNEL).cuda().eval()
+
+    def graphs(count: int) -> None:
+        infer("siglip", wholes[:count])
+        infer("f2c", patches[:count])
+
+    @torch.inference_mode()
+    def eager(count: int) -> None:
+        features(weights, torch.tensor(wholes[:count]).cuda()).cpu()
+        with torch.autocast("cuda", torch.float16):
+            resnet(torch.tensor(patches[:count]).cuda()).cpu()
+
+    print("\n| Batch | Graphs, frames a second | Eager torch |\n|---|---|---|")
+    for count in BATCHES:
+        print(
+            f"| {count} |",
+            *(f"{count / median_seconds(partial(run, count)):,.0f} |" for run in (graphs, eager)),
+        )
+    if not all(np.abs(gap).max() < TOLERANCE for gap in gaps.values()):
+        raise SystemExit(f"the GPU's scores are more than {TOLERANCE} from the CPU's")
+
+
+def on_cuda(path: Path) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(path, options, providers=["CUDAExecutionProvider"])
+    if "CUDAExecutionProvider" not in session.get_providers():
+        raise SystemExit("ONNX Runtime cannot use CUDA here: install onnxruntime-gpu")
+    return session
+
+
+def median_seconds(work: Callable[[], None]) -> float:
+    seconds = []
+    for _ in range(13):
+        start = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds[3:])
+
+
+if __name__ == "__main__":
+    main()
