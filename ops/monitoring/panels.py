@@ -161,7 +161,7 @@ def inference() -> list[Panel]:
 
 def review() -> list[Panel]:
     depth = {"open": f"max(synthsift_review_queue_depth{{{CONSOLE}}})"}
-    depth["expired in an hour"] = f"sum(increase(synthsift_review_expired_total{{{CONSOLE}}}[1h]))"
+    depth["expired in an hour"] = f"max(increase(synthsift_review_expired_total{{{CONSOLE}}}[1h]))"
     age = {"oldest": f"max(synthsift_review_oldest_age_seconds{{{CONSOLE}}})"}
     given = {"{{origin}}: {{verdict}}": verdicts(by="origin, verdict")}
     agreement = {}
