@@ -36,9 +36,8 @@ class Plan(NamedTuple):
 
 
 FULL = Plan(uploads=5000, rate=14, pictures=30, video_minutes=32, outage_s=15, session_s=30)
-SHORT = Plan(
-    200, 6, 6, 4, 3, 6, ("kill a worker", "stop Redis", "stop Triton", "refuse the flags", "freeze Kafka")
-)
+QUICK_FAULTS = ("kill a worker", "stop Redis", "stop Triton", "refuse the flags", "freeze Kafka")
+SHORT = Plan(uploads=200, rate=6, pictures=6, video_minutes=4, outage_s=3, session_s=6, faults=QUICK_FAULTS)
 
 
 def run(plan: Plan, options: argparse.Namespace, folder: Path, stack: ExitStack) -> list[str]:

@@ -57,7 +57,7 @@ class Cluster:
             stack.callback(server.kill)
             server.start(wait=False)
         given = load_settings().models
-        self.bundle = models.glancing(Bundle.open(given.bundle), folder / "bundle")
+        self.bundle = models.copy(Bundle.open(given.bundle), folder / "bundle")
         export_repository(self.bundle, given, folder / "models", "int8")
         models.spoil(folder / "models")
         self.triton = stack.enter_context(Triton(folder / "triton", folder / "models"))

@@ -38,13 +38,6 @@ def copy(bundle: Bundle, folder: Path) -> Bundle:
     return Bundle.open(shutil.copytree(bundle.folder, folder))
 
 
-def glancing(bundle: Bundle, folder: Path) -> Bundle:
-    """It takes no closer look, so the run costs the same whatever the bundle makes of its pictures."""
-    calibration = copy(bundle, folder).calibration
-    calibration.cascade.stop_below = 1e9
-    return Bundle.seal(folder, calibration)
-
-
 def with_new_heads(bundle: Bundle, folder: Path) -> Bundle:
     """It scores differently, so an answer cached under the old bundle would show."""
     heads = copy(bundle, folder).heads
