@@ -83,7 +83,8 @@ def test_a_preview_outlives_its_link_and_never_shows_other_bytes(office, tmp_pat
     assert [r["upload"]["data"] for r in office.read("review")] == [None] * 3
     eventually(lambda: len(list(console.state.rglob("preview.json"))) == 2)
     linked.unlink()
-    console.restart()
+    assert console.stop() == 0
+    console.start()
 
     first = office.moderator(console)
     assert first.get(f"cases/{sha(photo(1))}/frames/0").content.startswith(b"\xff\xd8")

@@ -8,7 +8,9 @@ import redis
 from kafka.admin import ConfigResource
 
 from synthsift.evaluation.manifest import read_manifest
+from synthsift.events import Label
 from synthsift.ledger import Verdict
+from synthsift.review.relabel import BATCH
 from synthsift.topics import Publisher
 from tests.review.office import Model, photo, sha, upload
 from tests.stream.rig import eventually
@@ -57,6 +59,15 @@ def test_a_verdict_reaches_every_copy_and_later_ones_but_not_new_bytes_under_an_
     room.first.decide(data, "real", overturns=standing["id"], reason="appeal").raise_for_status()
     assert office.outcomes("labels", "copy1")[-1] == PERSON_ALLOWS
     assert office.outcomes("labels", "copy0") == [MODEL_HOLDS, PERSON_FLAGS, MODEL_HOLDS]
+
+
+def test_a_verdict_reaches_more_copies_than_one_batch_holds(room):
+    data, names = b"viral", {f"viral{number}" for number in range(2 * BATCH + 1)}
+    room.office.label(*(upload(name, data) for name in names))
+    for client in (room.first, room.second):
+        eventually(lambda client=client: client.get(f"cases/{sha(data)}").json().get("copies") == len(names))
+    room.first.decide(data, "generated").raise_for_status()
+    eventually(lambda: names <= set(room.office.ids("flags")))
 
 
 def test_of_two_verdicts_at_once_on_two_consoles_the_first_wins_and_the_second_is_told(room):
@@ -140,6 +151,18 @@ def test_a_verdict_whose_console_died_before_the_labels_is_finished_by_another(r
     publisher.close()
     eventually(lambda: office.outcomes("labels", "orphan") == [MODEL_HOLDS, PERSON_FLAGS])
     assert office.outcomes("flags", "orphan") == [PERSON_FLAGS]
+
+
+def test_a_flag_that_crossed_with_a_later_verdict_is_retracted(room):
+    office, data = room.office, photo(20)
+    room.label(upload("crossed", data))
+    room.first.decide(data, "real").raise_for_status()
+    by_model = office.heard("labels", "crossed")[0]
+    late = by_model | {"decision": "flag", "decided_by": "human", "supersedes": by_model["event_id"]}
+    for topic in (office.topics.flags, office.topics.labels):  # As from a console that was slow to send.
+        office.producer.send(topic, Label(**late).model_dump_json().encode(), b"crossed").get(60)
+    eventually(lambda: office.outcomes("labels", "crossed")[2:] == [PERSON_FLAGS, PERSON_ALLOWS])
+    assert office.outcomes("flags", "crossed") == [PERSON_FLAGS, PERSON_ALLOWS]
 
 
 def test_the_export_is_a_manifest_of_originals_in_which_text_stays_text(room, tmp_path):

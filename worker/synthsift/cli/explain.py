@@ -50,7 +50,7 @@ def explain(
         lines += [f"Score {score}; {media.type}, {media.width}x{media.height}; SHA-256 {media.sha256}", ""]
         lines.append("Evidence")
     for point in evidence:
-        score = "" if point.score is None else f" ({point.score:.3f})"
+        score = "" if point.score is None else f" ({point.score:.3f}{', a weak signal' * point.weak})"
         lines.append(f"  {point.topic:<22}{point.text}{score}{words.place(point.region)}")
     if label.frames:
         lines.append(f"  {'Frames':<22}" + ", ".join(f"{f.t_s:.1f} s: {f.score:.2f}" for f in label.frames))

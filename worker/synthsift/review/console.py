@@ -49,7 +49,7 @@ class Console:
         self._stop = threading.Event()
         self._threads = [threading.Thread(target=self._repeat, args=["queue", self._turn], daemon=True)]
         self._threads += [
-            threading.Thread(target=self._repeat, args=["previews", self.previews.make_next], daemon=True)
+            threading.Thread(target=self._repeat, args=["previews", self._make_preview], daemon=True)
             for _ in range(PREVIEW_THREADS)
         ]
         resources.callback(self._finish)
@@ -70,6 +70,10 @@ class Console:
             self._next_tidy = time.monotonic() + TIDY_S
         self.caught_up = True
         return self._relabeller.publish_due()
+
+    def _make_preview(self) -> bool:
+        """A rebuild goes first: moderators are waiting for it, and it settles which cases are urgent."""
+        return self.caught_up and self.previews.make_next()
 
     def _repeat(self, name: str, work: Callable[[], bool]) -> None:
         """`work` says whether there is more to do at once."""

@@ -103,7 +103,7 @@ class Queue:
         needs_check = self.ledger.last(sha256) or label.decided_by == "human" or (known and known["expired"])
         run(
             """UPDATE uploads SET seen = max(seen, ?), uploader = coalesce(?, uploader),
-            source = coalesce(?, source), expired = max(expired, ?), due = coalesce(due, ?)
+            source = coalesce(?, source), expired = max(expired, ?), due = coalesce(?, due)
             WHERE upload_id = ?""",
             *(seen, event.uploader, event.source, expired),
             *(time.time() + GRACE_S if needs_check else None, name),

@@ -50,10 +50,10 @@ class Relabeller:
         if not labels:
             return None
         last, right = labels[-1], self._right(labels[-1], upload)
-        # A worker never retracts a flag; a label from a console does.
-        told = [label.decision for label in labels if label.decision == "flag" or label.supersedes]
-        flagged = told[-1:] == ["flag"]
-        if _outcome(right) == _outcome(last) and (right.decision == "flag" or not flagged):
+        flagged = _is_flagged(labels)
+        # Made without knowing of the one before it, so consumers may have had the two in either order.
+        crossed = len(labels) > 1 and last.supersedes not in (None, labels[-2].event_id)
+        if _outcome(right) == _outcome(last) and (right.decision == "flag" or not flagged) and not crossed:
             return None
         at = max(datetime.now(UTC), last.decided_at + TICK)
         label = right.model_copy(update={"supersedes": last.event_id, "decided_at": at})
@@ -77,6 +77,18 @@ class Relabeller:
         ]
         for error in self._publisher.send(messages).values():
             raise Unavailable("kafka", f"{topic}: {error}")
+
+
+def _is_flagged(labels: list[Label]) -> bool:
+    """A worker never retracts a flag. A console does, with the first label that it makes knowing of it."""
+    flagged, since_flag = False, set()
+    for label in labels:
+        if label.decision == "flag":
+            flagged, since_flag = True, set()
+        elif label.supersedes in since_flag:
+            flagged = False
+        since_flag.add(label.event_id)
+    return flagged
 
 
 def _outcome(label: Label) -> tuple[object, ...]:

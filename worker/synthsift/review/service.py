@@ -1,11 +1,12 @@
 """The console as a web server."""
 
 import fcntl
+import signal
 import socket
 import sys
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -39,7 +40,8 @@ def serve(settings: Settings) -> None:
     review = settings.review
     tokens = [token.get_secret_value() for token in review.tokens.values()]
     configure_logs(settings.worker.log_level, [*settings.kafka.secrets().values(), *tokens])
-    with ExitStack() as resources:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Uvicorn passes it on once it has drained.
+    with suppress(KeyboardInterrupt), ExitStack() as resources:
         folder = _own_folder(review.folder.expanduser().absolute(), resources)
         listener = resources.enter_context(_listen(review.host, review.port))
         app = make_app(_wait_for_kafka(settings, folder, resources))

@@ -27,10 +27,10 @@ class Shelf:
         self._root = folder / "media"
 
     def original(self, sha256: str) -> Path:
-        return self._folder(sha256) / "original"
+        return self._path(sha256, "original")
 
     def frame(self, sha256: str, number: int) -> Path:
-        return self._folder(sha256) / f"{number}.jpg"
+        return self._path(sha256, f"{number}.jpg")
 
     def has_preview(self, sha256: str) -> bool:
         return self._listing(sha256).exists()
@@ -41,8 +41,8 @@ class Shelf:
         return None
 
     def keep_bytes(self, sha256: str, data: bytes) -> None:
-        if not self.original(sha256).exists() and hashlib.sha256(data).hexdigest() == sha256:
-            _put(self.original(sha256), data)
+        if not (original := self.original(sha256)).exists() and hashlib.sha256(data).hexdigest() == sha256:
+            _put(original, data)
 
     def keep_file(self, sha256: str, file: Path) -> None:
         _put(self.original(sha256), file)
@@ -56,14 +56,14 @@ class Shelf:
 
     def remove(self, sha256: str) -> None:
         with suppress(FileNotFoundError):
-            shutil.rmtree(self._folder(sha256))
+            shutil.rmtree(self._path(sha256))
 
     def _listing(self, sha256: str) -> Path:
-        return self._folder(sha256) / "preview.json"
+        return self._path(sha256, "preview.json")
 
-    def _folder(self, sha256: str) -> Path:
+    def _path(self, sha256: str, file: str = "") -> Path:
         name = bytes.fromhex(sha256).hex()  # So that no text from a topic can name another path.
-        return self._root / name[:2] / name
+        return self._root / f"{name[:2]}/{name}/{file}"
 
 
 def _put(path: Path, content: bytes | Path) -> None:
@@ -75,5 +75,6 @@ def _put(path: Path, content: bytes | Path) -> None:
         else:
             draft.write_bytes(content)
         draft.replace(path)
-    finally:
+    except OSError:
         draft.unlink(missing_ok=True)
+        raise

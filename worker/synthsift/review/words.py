@@ -9,22 +9,25 @@ from synthsift.events import Claim, Label, NearMatch, Region, SignalScore
 from synthsift.ledger import Ledger, Verdict
 
 SIGNALS = {
-    "semantic": ("Overall look", "generated"),
-    "face": ("Face", "swapped"),
-    "f2c": ("Fine texture (F²C)", "generated"),
-    "fssf_svm": ("Colour spectra (SVM)", "generated"),
-    "fssf_gmm": ("Colour spectra (GMM)", "generated"),
-    "fssf_face": ("Face spectra", "swapped"),
-    "spectral": ("Spectra together", "generated"),
+    "semantic": "Overall look",
+    "face": "Face",
+    "f2c": "Fine texture (F²C)",
+    "fssf_svm": "Colour spectra (SVM)",
+    "fssf_gmm": "Colour spectra (GMM)",
+    "fssf_face": "Face spectra",
+    "spectral": "Spectra together",
 }
 LEANINGS = {0.1: "Looks real", 0.35: "Leans real", 0.65: "Could be either", 0.9: "Leans {}", 2: "Looks {}"}
+SPECTRAL = ("f2c", "fssf_svm", "fssf_gmm", "fssf_face", "spectral")
+LEVELS = {0.35: "Low", 0.65: "Middling", 2: "High"}
+"""For the spectral signals. They are often sure and wrong, so their words must not sway a moderator."""
 PHRASES = {
     "no_face": "no face was found",
     "face_too_small": "the faces are too small",
     "grey_or_flat": "the picture is grey or flat",
     "too_small": "the picture is too small to judge",
     "too_flat": "the picture is too flat to judge",
-    "possibly_generated": "it may be generated",
+    "possibly_generated": "the pixels may be generated",
     "possibly_face_swap": "a face may be swapped",
     "above_flag_threshold": "the score is above the flag threshold",
     "below_review_threshold": "the score is below the review threshold",
@@ -56,6 +59,7 @@ class Point(BaseModel):
     text: str
     score: float | None = None
     region: Region | None = None
+    weak: bool = Field(False, description="A signal that is often wrong alone")
 
 
 class Step(BaseModel):
@@ -108,11 +112,12 @@ def _verdict(verdict: Verdict) -> Step:
 
 
 def _signal(name: str, signal: SignalScore) -> Point:
-    topic, fake = SIGNALS.get(name, (name, "fake"))
+    topic, weak = SIGNALS.get(name, name), name in SPECTRAL
     if signal.score is None:
-        return Point(topic=topic, text=f"No score: {phrase(signal.reason or 'it did not run')}")
-    text = next(words for below, words in LEANINGS.items() if signal.score < below).format(fake)
-    return Point(topic=topic, text=text, score=signal.score, region=signal.region)
+        return Point(topic=topic, text=f"No score: {phrase(signal.reason or 'it did not run')}", weak=weak)
+    text = next(words for below, words in (LEVELS if weak else LEANINGS).items() if signal.score < below)
+    text = text.format("swapped" if name == "face" else "generated")
+    return Point(topic=topic, text=text, score=signal.score, region=signal.region, weak=weak)
 
 
 def _claim(claim: Claim) -> str:

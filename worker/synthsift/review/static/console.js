@@ -186,10 +186,19 @@ async function renew() {
   if (promised === upcoming && (gone(next) || !(await promised))) loadNext();
 }
 
+/** Outside `act`, so that no key is dropped while it asks. */
+async function watchForCase() {
+  const item = await take();
+  if (busy || held || view !== "open") return;
+  held = item;
+  loadNext();
+  showQueue();
+}
+
 async function tick() {
   await refreshStatus();
   if (Date.now() - lastInput > 1000 * IDLE_CLAIMS * status.claim_s && held) return;
-  if (!held && view === "open") await act(advance);
+  if (!held && view === "open") await watchForCase();
   else if (Date.now() - lastRenewal > Math.min(250 * status.claim_s, 10000)) await renew();
 }
 

@@ -16,7 +16,7 @@ export function describe(item, history) {
     [item.priority && `Priority ${item.priority}`],
     [item.copies > 1 && `${item.copies.toLocaleString("en")} copies`],
     [STATES[item.state], item.state === "expired" ? "unsure" : ""],
-    [verdict && `${VERDICTS[verdict.verdict]}, said ${verdict.by}`, "unsure"],
+    [verdict && `${VERDICTS[verdict.verdict]}, said ${verdict.by}`, { real: "real", unsure: "unsure" }[verdict?.verdict] ?? "fake"],
   ];
   $("badges").replaceChildren(...badges.filter(([text]) => text).map(([text, kind]) => element("span", kind ?? "", text)));
   $("upload-id").textContent = item.upload_id;
@@ -24,15 +24,14 @@ export function describe(item, history) {
   $("facts").textContent = [media.type, `${media.width} × ${media.height}`, ...length, item.sha256.slice(0, 12)].join(" · ");
   $("score").textContent = label.score?.toFixed(2) ?? "–";
   $("score").className = DECISIONS[label.decision];
-  $("summary").textContent = item.summary;
+  $("summary").textContent = verdict ? `Before the verdict. ${item.summary}` : item.summary;
 
   const notes = { Provenance: [], "Near match": [], Context: label.context == null ? [] : [JSON.stringify(label.context)] };
-  $("signals").replaceChildren();
+  for (const part of ["strong", "weak", "notes"]) $(part).replaceChildren();
   for (const point of item.evidence) {
     if (point.topic in notes) notes[point.topic].push(point.text);
-    else $("signals").append(signal(point));
+    else $(point.weak ? "weak" : "strong").append(signal(point));
   }
-  $("notes").replaceChildren();
   for (const [topic, texts] of Object.entries(notes)) {
     if (texts.length) $("notes").append(element("dt", "", topic), ...texts.map((text) => element("dd", "", text)));
   }
