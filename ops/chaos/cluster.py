@@ -74,7 +74,7 @@ class Cluster:
                 "send_timeout_s": 8,
             },
             "topics": {"partitions": PARTITIONS},
-            "triton": {"url": self.triton.url, "deadline_s": 12},
+            "triton": {"url": self.triton.url},
             "cache": {"url": self.redis.url, "ttl_s": 15, "wait_s": min(session_s, 20)},
             "limits": {"max_bytes": MAX_BYTES},
             "sources": {

@@ -42,7 +42,7 @@ class Faults:
             "stop storage": partial(self.stop, cluster.storage),
             "freeze storage": partial(self.freeze, cluster.storage),
             "stop Triton": partial(self.stop, cluster.triton),
-            "freeze Triton": partial(self.freeze, cluster.triton),
+            "freeze Triton": partial(self.freeze, cluster.triton, cluster.settings.triton.deadline_s + 3),
             "refuse the flags": self.refuse_flags,
             "roll out a bundle": self.roll_out,
             "stop Kafka": partial(self.stop, cluster.kafka),
