@@ -53,12 +53,14 @@ def run(plan: Plan, options: argparse.Namespace, folder: Path, stack: ExitStack)
     traffic.send(BAD)
     if options.soak:
         wrong = soak(cluster, traffic, options.soak)
-        committed = cluster.committed()
-        owed = {name: upload for name, upload in traffic.sent.items() if is_committed(upload, committed)}
     else:
         labels = stack.enter_context(cluster.reader(cluster.topics.labels))
         wrong = strike(Faults(cluster, traffic, labels, upgrade, plan.outage_s), plan)
-        owed = traffic.sent
+    # An upload past the committed offset is waiting, not lost.
+    committed = wait_for("a committed offset", cluster.committed, 30)
+    owed = {name: upload for name, upload in traffic.sent.items() if is_committed(upload, committed)}
+    if len(owed) < len(traffic.sent) and not options.soak:
+        wrong.append(f"{len(traffic.sent) - len(owed)} more uploads were still waiting in Kafka")
     wrong += [f"{worker.folder.name} died" for worker in cluster.workers if not worker.running]
     account = settle(owed, cluster.outputs())
     for kind, uploads in account.faults.items():
