@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from synthsift.bundle import ADAPTER, Bundle
-from synthsift.errors import Unavailable, UploadError
-from synthsift.inference.backend import open_backend
+from synthsift.errors import Overloaded, Unavailable, UploadError
+from synthsift.inference.backend import open_backend, probe
 from synthsift.inference.siglip import FEATURES
 from synthsift.pipeline import Pipeline
 from synthsift.settings import Settings
@@ -90,3 +90,15 @@ def test_a_frozen_server_is_unavailable_at_the_deadline(triton):
             backend.infer("f2c", PICTURES[:1])
     finally:
         triton.thaw()
+
+
+def test_a_model_that_gives_nan_for_everything_is_down():
+    with pytest.raises(Unavailable, match="not finite"):
+        probe(lambda model, pictures: np.full((len(pictures), 1), np.nan))
+
+
+def test_a_missed_deadline_on_a_healthy_server_is_overload(triton, monkeypatch):
+    backend = open_backend(BUNDLE, Settings(triton={"url": triton.url, "deadline_s": 1e-4}), 2)
+    monkeypatch.setattr(backend, "check", lambda: None)
+    with pytest.raises(Overloaded):
+        backend.infer("siglip", PICTURES[:1])

@@ -151,3 +151,13 @@ def test_downloads_are_bounded_in_size_and_time(server):
         fails(source, f"{server.url}/endless", "over_limit", "limits.max_bytes")
     with fetcher({"fetch_timeout_s": 0.2}, **server.listed) as source:
         fails(source, f"{server.url}/slow", "over_limit", "limits.fetch_timeout_s")
+
+
+def test_a_host_that_is_back_just_after_the_last_try_fails_no_upload(server, source):
+    class DownUntilThirdTry(dict):
+        def get(self, path, default):
+            return [(503 if server.requests[:-1].count("/a") < 3 else 200, {}, [])]
+
+    server.replies = DownUntilThirdTry()
+    with pytest.raises(Unavailable):
+        fetched(source, f"{server.url}/a")

@@ -10,7 +10,7 @@ from kafka.admin import ConfigResource
 from prometheus_client import REGISTRY
 
 from ops.stack.kafka import Kafka
-from synthsift.errors import SynthsiftError, Unavailable
+from synthsift.errors import Overloaded, SynthsiftError, Unavailable
 from synthsift.stream import reader
 from synthsift.stream.dead_letters import DeadLetter, original_events
 from synthsift.topics import ReviewRequest, ensure_topics
@@ -66,7 +66,7 @@ def test_an_upload_that_keeps_failing_gets_bounded_retries_then_a_dead_letter(ri
     second_try = iter([error("decode_crashed")(), {}])
     pipeline = ScriptedPipeline(
         bug=raises(ZeroDivisionError("at https://cdn.example/a?signature=hush")),
-        deadline=raises(Unavailable("triton", "deadline exceeded")),
+        crashes=raises(Unavailable("triton", "connection reset")),
         hangs=error("decode_timeout"),
         nan=error("score_not_finite"),
         wordy={"decision": "allow", "reasons": ["x" * 2**20]}.copy,
@@ -76,10 +76,10 @@ def test_an_upload_that_keeps_failing_gets_bounded_retries_then_a_dead_letter(ri
     rig.start(pipeline)
 
     eventually(lambda: rig.committed() == 6)
-    assert pipeline.calls == {"bug": 3, "deadline": 3, "hangs": 3, "nan": 1, "wordy": 1, "once": 2}
+    assert pipeline.calls == {"bug": 3, "crashes": 3, "hangs": 3, "nan": 3, "wordy": 1, "once": 2}
     assert {letter["upload_id"]: letter["error"]["code"] for letter in rig.read("dead_letters")} == {
         "bug": "internal",
-        "deadline": "inference_failed",
+        "crashes": "inference_failed",
         "hangs": "decode_timeout",
         "nan": "score_not_finite",
         "wordy": "over_limit",
@@ -87,6 +87,19 @@ def test_an_upload_that_keeps_failing_gets_bounded_retries_then_a_dead_letter(ri
     assert rig.ids() == sorted(pipeline.script)
     assert [label["upload_id"] for label in rig.read("labels") if label["decision"]] == ["once"]
     assert "hush" not in str(rig.read("labels"))
+
+
+def test_an_overloaded_server_costs_no_upload_its_label(rig):
+    refusals = iter(range(4))
+
+    def busy_at_first():
+        if next(refusals, None) is not None:
+            raise Overloaded("triton", "deadline exceeded")
+
+    rig.send("patient")
+    rig.start(ScriptedPipeline(patient=busy_at_first), worker={"attempts": 1})
+    eventually(lambda: rig.committed() == 1)
+    assert [label["status"] for label in rig.read("labels")] == ["ok"]
 
 
 def test_dead_letters_keep_events_of_any_size_byte_for_byte(rig, kafka):

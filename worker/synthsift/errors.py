@@ -42,3 +42,7 @@ class Unavailable(SynthsiftError):
     def __init__(self, dependency: Literal["kafka", "triton", "storage"], message: str) -> None:
         super().__init__(message)
         self.dependency = dependency
+
+
+class Overloaded(Unavailable):
+    """Later: it is up, and too busy to answer in time. Passing a probe does not put the blame on the upload."""

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from synthsift.bundle import Bundle
 from synthsift.errors import UploadError
 from synthsift.frames import Pixels
-from synthsift.inference.backend import F2C_SIDE, OUTPUTS, Model, Precision
+from synthsift.inference.backend import Model, Precision, probe
 from synthsift.inference.graphs import graph_files
 from synthsift.settings.models import ModelSettings
 
@@ -48,8 +48,7 @@ class LocalBackend:
         return np.stack([job.result.result() for job in jobs])
 
     def check(self) -> None:
-        for model in OUTPUTS:
-            self.infer(model, np.zeros((1, F2C_SIDE, F2C_SIDE, 3), np.uint8))
+        probe(self.infer)
 
     def close(self) -> None:
         self._runners.shutdown()

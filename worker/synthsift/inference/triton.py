@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from tritonclient.grpc import InferenceServerClient, InferenceServerException, InferInput
 
 from synthsift.bundle import Bundle
-from synthsift.errors import Unavailable, UploadError
+from synthsift.errors import Overloaded, Unavailable, UploadError
 from synthsift.frames import Pixels
-from synthsift.inference.backend import F2C_SIDE, OUTPUTS, Model
+from synthsift.inference.backend import OUTPUTS, Model, probe
 from synthsift.inference.repository import served_version
 from synthsift.settings.models import TritonSettings
 
-REQUEST_SIZE = 8
-"""A long video goes as several requests at once, which the server batches with other uploads."""
+REQUEST_SIZE = 4
+REQUESTS_IN_FLIGHT = 2
+"""For each upload. Sent all at once, a long video's last frames would wait out their deadline in the queue."""
 RECONNECT_MS = 2000
 """gRPC's own back-off grows to two minutes, long after a server is back."""
 
@@ -40,21 +41,27 @@ class TritonBackend:
             if error.status() == "StatusCode.UNAVAILABLE":
                 raise self._unavailable(error) from error
             self.check()
+            if error.status() == "StatusCode.DEADLINE_EXCEEDED":
+                raise Overloaded(
+                    "triton", f"Triton at {self._settings.url} is overloaded ({error})"
+                ) from error
             raise UploadError("inference_failed", f"Triton failed on {model}: {error}") from error
 
     def check(self) -> None:
-        for model in OUTPUTS:
-            try:
-                self._infer(model, np.zeros((1, F2C_SIDE, F2C_SIDE, 3), np.uint8))
-            except InferenceServerException as error:
-                raise self._unavailable(error) from error
+        try:
+            probe(self._infer)
+        except InferenceServerException as error:
+            raise self._unavailable(error) from error
 
     def close(self) -> None:
         self._client.close()
 
     def _infer(self, model: Model, pictures: Pixels) -> NDArray[np.float32]:
-        starts = range(0, len(pictures), REQUEST_SIZE)
-        requests = [self._send(model, pictures[start : start + REQUEST_SIZE]) for start in starts]
+        requests: list[Future[Any]] = []
+        for start in range(0, len(pictures), REQUEST_SIZE):
+            if len(requests) >= REQUESTS_IN_FLIGHT:
+                requests[-REQUESTS_IN_FLIGHT].result()
+            requests.append(self._send(model, pictures[start : start + REQUEST_SIZE]))
         rows = [request.result().as_numpy(OUTPUTS[model]) for request in requests]
         if sum(len(part) for part in rows if part is not None and part.size) != len(pictures):
             raise InferenceServerException(f"{model} did not answer with a row for each picture")

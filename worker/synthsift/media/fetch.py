@@ -77,6 +77,9 @@ class Fetcher:
                 failure = error
                 file.seek(0)
                 file.truncate()
+                # The last try counts against the upload only if the store is well both before and after it.
+                if error.probe and attempt == attempts - 2:
+                    error.probe()
         if failure.probe:
             failure.probe()
         raise UploadError(

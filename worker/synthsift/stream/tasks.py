@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import structlog
 
-from synthsift.errors import Unavailable, UploadError
+from synthsift.errors import Overloaded, Unavailable, UploadError
 from synthsift.events import Label, Upload
 from synthsift.ledger import Ledger
 from synthsift.logs import redact
@@ -23,7 +23,7 @@ from synthsift.topics import Message, Publisher
 if TYPE_CHECKING:
     from synthsift.pipeline import Pipeline
 
-MAY_PASS = ("inference_failed", "decode_crashed", "decode_timeout", "internal")
+MAY_PASS = ("inference_failed", "decode_crashed", "decode_timeout", "internal", "score_not_finite")
 """Errors that can come of the machine's state, and so deserve another attempt."""
 MAX_WAIT_S = 10
 
@@ -88,7 +88,8 @@ class Handler:
                 task.judged = label
                 return
         except Unavailable as outage:
-            if outage.dependency != "triton":
+            # An upload can bring Triton down, but cannot slow it: every input has one of a few sizes.
+            if outage.dependency != "triton" or isinstance(outage, Overloaded):
                 raise
             label = self._failed(task, UploadError("inference_failed", str(outage)))
         except Exception as error:

@@ -15,6 +15,8 @@ from synthsift.settings.media import HOST, Sources
 
 MAX_REDIRECTS = 5
 MAX_KNOWN_HOSTS = 10_000
+QUIET_S = 120
+"""Longer than any wait between retries. An outage that was last seen before that is another outage."""
 PORTS = {"https": 443, "http": 80}
 LATE = (404, 408, 425)
 DOWN = (429, 500, 502, 503, 504, *range(520, 531))
@@ -107,7 +109,7 @@ class Web:
                 return
         now = time.monotonic()
         since, last = self._outages.get(origin, (now, now))
-        if now - last > self._outage_s:  # That was an earlier outage.
+        if now - last > max(self._outage_s, QUIET_S):
             since = now
         self._outages[origin] = since, now
         if now - since < self._outage_s:
