@@ -99,7 +99,7 @@ def test_shares_are_those_of_what_happened(prometheus):
 def test_rules_select_only_series_that_exist(prometheus):
     selectors = {found for rule in RULES for found in re.findall(r"[\w:]+\{.*?\}", rule["expr"])}
     missing = {selector for selector in selectors if not prometheus.query(selector)}
-    assert missing == {'synthsift_cache_lookups_total{job="synthsift-worker", result="unavailable"}'}
+    assert missing == set()
 
 
 def test_a_healthy_run_fires_no_alert(prometheus):

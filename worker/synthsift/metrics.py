@@ -1,6 +1,11 @@
 """Every metric, named and explained. Label values come from closed sets, never from an upload."""
 
+from itertools import product
+from typing import get_args
+
 from prometheus_client import Counter, Gauge, Histogram
+
+from synthsift.errors import ErrorCode
 
 SECONDS = (0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
 SCORES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1)
@@ -37,3 +42,17 @@ REVIEW_EXPIRED = Counter("synthsift_review_expired", "Cases that left the queue 
 FLAG_CEILING_ACTIVE = Gauge(
     "synthsift_flag_ceiling_active", "1 while the model's flags go to review because there are too many"
 )
+
+# A series that first appears at 1 shows no increase, so a rare event would go unseen after each restart.
+for counter, values in {
+    ERRORS: [get_args(ErrorCode)],
+    DEAD_LETTERS: [get_args(ErrorCode)],
+    CACHE_LOOKUPS: [("exact", "perceptual", "miss", "unavailable")],
+    REVIEW_VERDICTS: [
+        ("real", "generated", "face_swap", "unsure", "undone"),
+        ("allow", "review", "flag"),
+        ("review", "audit", "appeal"),
+    ],
+}.items():
+    for labels in product(*values):
+        counter.labels(*labels)
