@@ -16,17 +16,19 @@ class ModelSettings(Section):
 class TritonSettings(Section):
     url: str | None = Field(None, description="gRPC host:port; without it the models run in-process")
     deadline_s: float = Field(30, gt=0, description="For one request")
-    tls: bool = False
-    ca_file: Path | None = None
+    tls: bool = Field(False, description="Connect over TLS")
+    ca_file: Path | None = Field(None, description="The authority that signed the server's certificate")
 
 
 class PolicySettings(Section):
     """A threshold left out is the bundle's."""
 
-    image_review: float | None = Field(None, ge=0, le=1)
-    image_flag: float | None = Field(None, ge=0, le=1)
-    video_review: float | None = Field(None, ge=0, le=1)
-    video_flag: float | None = Field(None, ge=0, le=1)
+    image_review: float | None = Field(
+        None, ge=0, le=1, description="From this score an image goes to review"
+    )
+    image_flag: float | None = Field(None, ge=0, le=1, description="From this score an image is flagged")
+    video_review: float | None = Field(None, ge=0, le=1, description="From this score a video goes to review")
+    video_flag: float | None = Field(None, ge=0, le=1, description="From this score a video is flagged")
     unjudged: Literal["allow", "review"] = Field(
         "allow", description="For pictures too small or flat to judge"
     )
