@@ -29,7 +29,7 @@ lint: $(VENV)/.dev
 chaos: $(VENV)/.base
 	@exec $(BIN)/python -m ops.chaos $(ARGS)
 
-bench: $(VENV)/.base
+bench: $(VENV)/.dev
 	@$(BIN)/python -m benchmarks $(ARGS)
 
 clean:

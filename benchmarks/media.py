@@ -70,10 +70,10 @@ def files(folder: Path, quick: bool) -> Iterator[tuple[str, Path]]:
     yield "H.264, 5 h", loop_video(slow, folder / "video.mp4", 30)
 
 
-def main() -> None:
+def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="leave out the largest files")
-    quick = parser.parse_args().quick
+    quick = parser.parse_args(argv).quick
     from benchmarks.media import decode  # By a name that a child can import, which `__main__` is not.
 
     print("| File | MB | Frames | Fetch, ms | Decode, ms | Provenance, ms | Child's peak, MiB |")

@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 from rich.console import Console
 from rich.table import Table
-from synthsift.cli.files import walk
 
 from ops.run import lines
 from ops.samples import make_samples
 from ops.stack.kafka import Kafka
 from ops.stack.triton import Triton
 from ops.stack.worker import Worker
+from synthsift.cli.files import walk
 from synthsift.events import Label, Upload
 from synthsift.settings import Settings, load_settings
 from synthsift.stream.submit import submit
