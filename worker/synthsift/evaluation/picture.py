@@ -83,7 +83,7 @@ def _heat(values: np.ndarray) -> Pixels:
 
 
 def _with_regions(posted: Pixels, pipeline: Pipeline, label: Label, t_s: float | None) -> Image.Image:
-    down, across = (np.linspace(0, 1, max(1, side // SIDE)) for side in posted.shape[:2])
+    down, across = (np.linspace(0, 1, max(1, round(side / SIDE))) for side in posted.shape[:2])
     crops, boxes = zip(*(patch(posted, SIDE, x, y) for y in down for x in across), strict=True)
     logits = semantic.encoder_logits("crop", pipeline.bundle, pipeline.backend, np.stack(crops))
     regions = [(box, probability(logit), "") for box, logit in zip(boxes, logits, strict=True)]
