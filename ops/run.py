@@ -94,6 +94,8 @@ def start_stack(
         "cache": {"url": redis.url},
         "sources": {"folders": outermost},
     }
+    if with_console and "audit_rate" not in load_settings().review.model_fields_set:
+        values["review"] = {"audit_rate": 1}  # Or a trial's few uploads would leave the console empty.
     worker = Worker(folder / "worker", values)
     consoles = [Console(folder / "review", values)] if with_console else []
     servers = [kafka, redis, triton, *consoles, worker]

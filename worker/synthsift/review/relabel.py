@@ -81,7 +81,8 @@ class Relabeller:
 
 def _is_flagged(labels: list[Label]) -> bool:
     """A worker never retracts a flag. A console does, with the first label that it makes knowing of it."""
-    flagged, since_flag = False, set()
+    flagged = False
+    since_flag: set[str] = set()
     for label in labels:
         if label.decision == "flag":
             flagged, since_flag = True, set()

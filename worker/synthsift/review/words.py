@@ -33,6 +33,7 @@ PHRASES = {
     "below_review_threshold": "the score is below the review threshold",
     "declared_generated": "the file says that it is generated",
     "declared_ai_edited": "the file says that AI edited it",
+    "flag_ceiling": "the model is flagging unusually many uploads",
     "expired_unreviewed": "it left the queue unreviewed",
     "erased": "the upload has been erased",
     "human_real": "a person found it real",

@@ -3,13 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, IPvAnyNetwork, SecretStr, model_validator
+from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr, model_validator
 
 from synthsift.settings.cache import DAY_S
 from synthsift.settings.section import Section
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
-Token = Annotated[SecretStr, Field(min_length=16)]
+Token = Annotated[
+    SecretStr, Field(min_length=16), BeforeValidator(lambda t: t.strip() if isinstance(t, str) else t)
+]
 
 
 class ReviewSettings(Section):
