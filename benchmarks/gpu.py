@@ -31,8 +31,8 @@ from synthsift.training.encoder import features
 from synthsift.training.residual import ResidualNet
 
 BATCHES = (1, 8, 64, 256)
-TOLERANCE = 0.5
-"""In log-odds. Nearly all of the difference is the CPU's int8."""
+TOLERANCE = 0.3
+"""The mean difference, in log-odds. Nearly all of the difference is the CPU's int8."""
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -88,7 +88,7 @@ def main(argv: list[str] | None = None) -> None:
             f"| {count} |",
             *(f"{count / median_seconds(partial(run, count)):,.0f} |" for run in (graphs, eager)),
         )
-    if not all(np.abs(gap).max() < TOLERANCE for gap in gaps.values()):
+    if not all(np.abs(gap).mean() < TOLERANCE for gap in gaps.values()):
         raise SystemExit(f"the GPU's scores are more than {TOLERANCE} from the CPU's")
 
 

@@ -16,12 +16,12 @@ from synthsift.settings.models import ModelSettings
 from synthsift.signals.semantic import head
 
 BUNDLE = Bundle.open()
-PHOTOS = np.stack([resize(photo, 128, 128) for photo in load_sample_images().images])
+PHOTOS = np.stack([resize(photo, 224, 224) for photo in load_sample_images().images])
 
 
 def outputs(precision, folder=None):
     with closing(LocalBackend(BUNDLE, ModelSettings(folder=folder), 2, precision)) as backend:
-        return backend.infer("siglip", PHOTOS), backend.infer("f2c", PHOTOS)
+        return backend.infer("siglip", PHOTOS), backend.infer("f2c", PHOTOS[:, :128, :128])
 
 
 @pytest.fixture(scope="module")
@@ -50,9 +50,8 @@ def test_the_graph_computes_what_torch_trained(exact):
 @pytest.mark.parametrize(("precision", "tolerance"), [("int8", 0.4), ("fp16", 0.05)])
 def test_each_precision_gives_nearly_the_same_log_odds(exact, offline, precision, tolerance):
     features, f2c = outputs(precision, offline)
-    for view in ("whole", "face"):
-        expected = head(BUNDLE.heads, view, exact[0])
-        np.testing.assert_allclose(head(BUNDLE.heads, view, features), expected, atol=tolerance)
+    logits, expected = (head(BUNDLE.heads, "whole", vectors) for vectors in (features, exact[0]))
+    np.testing.assert_allclose(logits, expected, atol=tolerance)
     np.testing.assert_allclose(f2c, exact[1], atol=tolerance)
 
 

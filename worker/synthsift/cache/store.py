@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 class Store:
     def __init__(self, settings: CacheSettings, model_version: str) -> None:
         self._settings = settings
-        self._redis = _connect(settings)
+        self._redis = connect(settings)
         self._spaces = f"{settings.key_prefix}:spaces"
         self.space = f"{settings.key_prefix}:{FORMAT}:{model_version}:{settings.index_bits}"
         self._lease_ms = max(round(1000 * settings.wait_s), 1)
@@ -147,7 +147,7 @@ def bucket_keys(pdq: str, space: str) -> list[str]:
     return [f"{space}:index:{piece}" for piece in index.pieces(pdq, bits)]
 
 
-def _connect(settings: CacheSettings) -> Any:
+def connect(settings: CacheSettings) -> Any:
     try:
         client = redis.Redis.from_url(
             settings.url.get_secret_value() if settings.url else "",

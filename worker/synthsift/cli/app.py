@@ -16,3 +16,6 @@ app = typer.Typer(
 Config = Annotated[Path | None, typer.Option(help="A TOML settings file; also SYNTHSIFT_CONFIG.")]
 BundleOption = Annotated[Path | None, typer.Option(help="A bundle's folder, instead of the shipped one.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+KafkaOption = Annotated[str | None, typer.Option(help="The brokers, as host:port.")]
+TritonOption = Annotated[str | None, typer.Option(help="Triton's gRPC host:port; else in-process.")]
+RedisOption = Annotated[str | None, typer.Option(help="Redis's URL; else there is no cache.")]

@@ -1,19 +1,17 @@
 import json
 import logging
-from typing import Annotated
 
 import typer
 
-from synthsift.cli.app import AsJson, BundleOption, Config, app
-from synthsift.cli.run import KafkaOption
+from synthsift.cli.app import AsJson, BundleOption, Config, KafkaOption, RedisOption, TritonOption, app
 from synthsift.host import printable
 
 
 @app.command()
 def doctor(
     kafka: KafkaOption = None,
-    triton: Annotated[str | None, typer.Option(help="Triton's gRPC host:port; else in-process.")] = None,
-    redis: Annotated[str | None, typer.Option(help="The cache's URL.")] = None,
+    triton: TritonOption = None,
+    redis: RedisOption = None,
     bundle: BundleOption = None,
     as_json: AsJson = False,
     config: Config = None,

@@ -2,8 +2,7 @@ from typing import Annotated
 
 import typer
 
-from synthsift.cli.app import Config, app
-from synthsift.cli.run import KafkaOption
+from synthsift.cli.app import Config, KafkaOption, RedisOption, app
 from synthsift.errors import SynthsiftError
 
 
@@ -13,7 +12,7 @@ def erase(
     uploader: Annotated[str | None, typer.Option(help="Instead, every upload with this uploader_id.")] = None,
     by: Annotated[str | None, typer.Option(help="Who is erasing; by default your user name.")] = None,
     kafka: KafkaOption = None,
-    redis: Annotated[str | None, typer.Option(help="The cache's URL.")] = None,
+    redis: RedisOption = None,
     config: Config = None,
 ) -> None:
     """Remove an upload's or an uploader's cases, previews and cache entries."""

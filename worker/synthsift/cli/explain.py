@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from synthsift.cli.app import AsJson, Config, app
-from synthsift.cli.run import KafkaOption
+from synthsift.cli.app import AsJson, Config, KafkaOption, app
 from synthsift.errors import SynthsiftError
 from synthsift.host import printable
 

@@ -5,8 +5,7 @@ from typing import Annotated, get_args
 
 import typer
 
-from synthsift.cli.app import Config, app
-from synthsift.cli.run import KafkaOption
+from synthsift.cli.app import Config, KafkaOption, app
 from synthsift.errors import ErrorCode, SynthsiftError
 from synthsift.host import printable
 

@@ -4,14 +4,13 @@ from typing import Annotated
 
 import typer
 
-from synthsift.cli.app import Config, app
-from synthsift.cli.run import KafkaOption
+from synthsift.cli.app import Config, KafkaOption, RedisOption, app
 
 
 @app.command()
 def review(
     kafka: KafkaOption = None,
-    redis: Annotated[str | None, typer.Option(help="Its URL, to share claims between consoles.")] = None,
+    redis: RedisOption = None,
     host: Annotated[str | None, typer.Option(help="Where to listen; loopback by default.")] = None,
     port: Annotated[int | None, typer.Option(help="For the page, the API, metrics and health.")] = None,
     folder: Annotated[Path | None, typer.Option(help="For this console's index and previews.")] = None,

@@ -2,9 +2,7 @@ from typing import Annotated
 
 import typer
 
-from synthsift.cli.app import BundleOption, Config, app
-
-KafkaOption = Annotated[str | None, typer.Option(help="The brokers, as host:port.")]
+from synthsift.cli.app import BundleOption, Config, KafkaOption, RedisOption, TritonOption, app
 
 
 @app.command()
@@ -13,8 +11,8 @@ def run(
         bool, typer.Option("--shadow", help="A trial: its own group, topic and cache keys. Flags nothing.")
     ] = False,
     kafka: KafkaOption = None,
-    triton: Annotated[str | None, typer.Option(help="Triton's gRPC host:port; else in-process.")] = None,
-    redis: Annotated[str | None, typer.Option(help="The cache's URL.")] = None,
+    triton: TritonOption = None,
+    redis: RedisOption = None,
     port: Annotated[int | None, typer.Option(help="For /metrics, /livez and /readyz.")] = None,
     bundle: BundleOption = None,
     config: Config = None,

@@ -3,15 +3,15 @@ from typing import Annotated
 
 import typer
 
-from synthsift.cli.app import AsJson, BundleOption, Config, app
+from synthsift.cli.app import AsJson, BundleOption, Config, RedisOption, TritonOption, app
 
 
 @app.command()
 def scan(
     paths: Annotated[list[Path], typer.Argument(help="Files and folders.", show_default=False)],
     as_json: AsJson = False,
-    redis: Annotated[str | None, typer.Option(help="A Redis URL, to use the cache.")] = None,
-    triton: Annotated[str | None, typer.Option(help="A Triton server's gRPC host:port.")] = None,
+    redis: RedisOption = None,
+    triton: TritonOption = None,
     explain: Annotated[
         Path | None, typer.Option(help="A folder for a picture of each file's evidence.")
     ] = None,

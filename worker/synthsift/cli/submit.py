@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from synthsift.cli.app import Config, app
-from synthsift.cli.run import KafkaOption
+from synthsift.cli.app import Config, KafkaOption, app
 from synthsift.errors import SynthsiftError
 
 URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")

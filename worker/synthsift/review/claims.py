@@ -6,7 +6,7 @@ import time
 import structlog
 from redis import RedisError
 
-from synthsift.cache.store import _connect
+from synthsift.cache.store import connect
 from synthsift.settings import Settings
 
 TAKE = """
@@ -25,7 +25,7 @@ class Claims:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._redis = _connect(settings.cache) if settings.cache.url else None
+        self._redis = connect(settings.cache) if settings.cache.url else None
         self._held: dict[str, tuple[str, float]] = {}
         self._lock = threading.Lock()
         self._rest_until = 0.0
