@@ -27,9 +27,9 @@ from PIL import Image
 
 from ops.stack.redis import Redis
 from ops.stack.server import HOST
-from synthsift.cache import Cache, index
 from synthsift.cache.entry import Match
 from synthsift.cache.likeness import Likeness
+from synthsift.cache.lookup import Cache, index
 from synthsift.cache.pdq import MAX_DISTANCE, MIN_QUALITY, distance
 from synthsift.cache.store import Store, bucket_keys
 from synthsift.evidence import Evidence, FrameEvidence

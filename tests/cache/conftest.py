@@ -4,7 +4,7 @@ from uuid import uuid4
 import pytest
 import redis
 
-from synthsift.cache import Cache
+from synthsift.cache.lookup import Cache
 from synthsift.settings.cache import CacheSettings
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from synthsift.bundle import Bundle, digest
-from synthsift.cache import Cache
 from synthsift.errors import UploadError
 from synthsift.events import CacheResult, Label, NearMatch, Upload
 from synthsift.evidence import Evidence
@@ -46,6 +45,8 @@ class Pipeline:
             self.backend = stack.enter_context(closing(open_backend(self.bundle, settings, cores)))
             self.cache = None
             if settings.cache.url:
+                from synthsift.cache.lookup import Cache  # Redis is slow to import.
+
                 # The limits decide which frames are sampled, and what is refused.
                 version = digest([self.bundle.version, settings.limits.model_dump_json()])
                 self.cache = stack.enter_context(closing(Cache(settings.cache, version)))

@@ -1,11 +1,14 @@
 """Labels as lines of a table, printed as they come."""
 
 import sys
+from typing import TYPE_CHECKING
 
 import typer
 
-from synthsift.events import Label
 from synthsift.host import printable
+
+if TYPE_CHECKING:
+    from synthsift.events import Label
 
 COLOURS = {"allow": "green", "review": "yellow", "flag": "red", "error": "magenta", "unsupported": "blue"}
 LINE = "{} {:<12} {:>5}  {:<17} {}"
@@ -15,7 +18,7 @@ class LabelTable:
     def __init__(self) -> None:
         self._header = LINE.format(f"{'DECISION':<11}", "FINDING", "SCORE", "MEDIA", "FILE") + "\n"
 
-    def row(self, label: Label) -> str:
+    def row(self, label: "Label") -> str:
         outcome = label.decision or label.status
         first = typer.style(f"{outcome:<11}", COLOURS[outcome]) if sys.stdout.isatty() else f"{outcome:<11}"
         score = "-" if label.score is None else f"{label.score:.3f}"
@@ -24,14 +27,14 @@ class LabelTable:
         return header + LINE.format(first, label.finding or "-", score, _media(label), name)
 
 
-def _media(label: Label) -> str:
+def _media(label: "Label") -> str:
     if label.media is None:
         return "-"
     length = f" {label.media.duration_s:.1f} s" if label.media.duration_s else ""
     return f"{label.media.width}x{label.media.height}{length}"
 
 
-def _note(label: Label) -> str:
+def _note(label: "Label") -> str:
     if label.error:
         return label.error.message
     if label.finding == "declared_ai" and label.provenance:

@@ -3,7 +3,7 @@
 from contextlib import closing, suppress
 from typing import Literal, NamedTuple
 
-from synthsift.cache import Cache
+from synthsift.cache.lookup import Cache
 from synthsift.errors import Unavailable
 from synthsift.events import Label
 from synthsift.ledger import Erasure, bytes_of, fingerprint

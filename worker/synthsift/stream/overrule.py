@@ -9,7 +9,7 @@ from synthsift.ledger import ERASED, Ledger, fingerprint
 from synthsift.stream.records import Malformed, Record
 
 if TYPE_CHECKING:
-    from synthsift.cache import Cache
+    from synthsift.cache.lookup import Cache
 
 log = structlog.get_logger()
 
