@@ -18,7 +18,9 @@ def train(
     ] = False,
     steps: Annotated[int, typer.Option(min=1)] = 1500,
     minutes: Annotated[float, typer.Option(min=0.01, help="End each schedule within this time.")] = math.inf,
-    batch: Annotated[int, typer.Option(min=6, help="Scenes a step.")] = 168,
+    batch: Annotated[
+        int | None, typer.Option(min=6, help="Scenes a step. [default: 168; 12 on a CPU]")
+    ] = None,
     ablations: Annotated[
         bool, typer.Option("--ablations", help="Also train the model card's variants.")
     ] = False,
@@ -71,6 +73,9 @@ def train(
             raise SynthsiftError(
                 f"{error.name} is missing: install the `train` extra, or use --heads-only"
             ) from error
-        recipe = Recipe(steps, minutes, batch // 6 * 2, ablations, device or best_device(), cores - 1)
+        device = device or best_device()
+        batch = batch or (12 if device == "cpu" else 168)
+        # Each of the three folds gives as many real scenes as fake.
+        recipe = Recipe(steps, minutes, batch // 6 * 2, ablations, device, cores - 1)
         made = stages.train(job, recipe, new_detector=face_teacher is not None)
     print(f"Wrote bundle {made.version} to {out}. Compare it: synthsift evaluate MANIFEST --against {out}")
