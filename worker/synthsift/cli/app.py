@@ -19,3 +19,8 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a ta
 KafkaOption = Annotated[str | None, typer.Option(help="The brokers, as host:port.")]
 TritonOption = Annotated[str | None, typer.Option(help="Triton's gRPC host:port; else in-process.")]
 RedisOption = Annotated[str | None, typer.Option(help="Redis's URL; else there is no cache.")]
+
+
+@app.callback()
+def _group() -> None:
+    """Without this, Typer drops the command's name whenever only one has been imported."""
