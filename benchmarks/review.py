@@ -21,6 +21,7 @@ from ops.stack.kafka import Kafka
 from ops.stack.redis import Redis
 from ops.stack.worker import Console
 from synthsift.events import Label, Media, Region, SignalScore
+from synthsift.host import usable_cores
 from synthsift.review.words import SIGNALS
 from synthsift.settings import load_settings
 from synthsift.topics import Message, Position, Publisher, ReviewRequest, UploadUnderReview, ensure_topics
@@ -57,7 +58,7 @@ def main(argv: list[str] | None = None) -> None:
             with Console(folder / "console", values) as console:
                 rebuilt_s = time.perf_counter() - started
                 times, left = work(console.url, list(tokens.values()), options.cases)
-    title = f"{left:,} cases waiting, {len(os.sched_getaffinity(0))} cores for everything"
+    title = f"{left:,} cases waiting, {usable_cores()} cores for everything"
     caption = f"From an empty folder to ready: {rebuilt_s:.1f} s"
     table = Table("ms", "median", "95th percentile", "slowest", title=title, caption=caption)
     for name, seconds in times.items():

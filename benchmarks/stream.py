@@ -1,7 +1,6 @@
 """Uploads a second through Kafka and one worker, the latency at half that load, and each stage's time."""
 
 import argparse
-import os
 import tempfile
 import time
 from collections.abc import Iterator
@@ -21,6 +20,7 @@ from ops.stack.triton import Triton
 from ops.stack.worker import Worker
 from synthsift.cli.files import walk
 from synthsift.events import Label, Upload
+from synthsift.host import usable_cores
 from synthsift.settings import Settings, load_settings
 from synthsift.stream.submit import submit
 from synthsift.topics import read_from_start
@@ -46,7 +46,7 @@ def main(argv: list[str] | None = None) -> None:
                 backend: measure(backend, kafka, files, options.uploads, folder)
                 for backend in options.backend or BACKENDS
             }
-    cores = len(os.sched_getaffinity(0))
+    cores = usable_cores()
     table = Table("", *results, title=f"{options.uploads} uploads, no cache, {cores} cores for everything")
     for figure in next(iter(results.values())):
         table.add_row(figure, *(f"{figures[figure]:.1f}" for figures in results.values()))

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -60,11 +59,11 @@ class Pipeline:
         name = os.fsencode(path).decode(errors="backslashreplace")
         return self._label(local_file(path, self.settings.limits), degrade, upload_id=name)
 
-    def label_files(self, paths: Iterable[Path], degrade: Degrade | None = None) -> Iterator[Label]:
+    def label_files(self, paths: Iterable[Path]) -> Iterator[Label]:
         """In order, with several in hand at once."""
         threads = ThreadPoolExecutor(self.concurrency)
         try:
-            yield from threads.map(partial(self.label_file, degrade=degrade), paths)
+            yield from threads.map(self.label_file, paths)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 

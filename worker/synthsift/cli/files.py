@@ -12,7 +12,8 @@ def walk(paths: Iterable[Path]) -> Iterator[Path]:
             raise SynthsiftError(f"{path} does not exist")
         if not path.is_dir():
             yield path
-        for folder, folders, files in os.walk(path, onerror=_unreadable) if path.is_dir() else ():
+            continue
+        for folder, folders, files in os.walk(path, onerror=_unreadable):
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             yield from (Path(folder, name) for name in sorted(files) if not name.startswith("."))
 
