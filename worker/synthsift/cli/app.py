@@ -1,9 +1,12 @@
 """The application object, and the options that commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+if TYPE_CHECKING:
+    from synthsift.settings import Settings
 
 app = typer.Typer(
     help="Find AI-generated and face-swapped images and video.",
@@ -24,3 +27,24 @@ RedisOption = Annotated[str | None, typer.Option(help="Redis's URL; else there i
 @app.callback()
 def _group() -> None:
     """Without this, Typer drops the command's name whenever only one has been imported."""
+
+
+def settings_from(
+    config: Path | None,
+    *,
+    bundle: Path | None = None,
+    kafka: str | None = None,
+    triton: str | None = None,
+    redis: str | None = None,
+    **sections: dict[str, Any],
+) -> "Settings":
+    from synthsift.settings import load_settings
+
+    return load_settings(
+        config,
+        models={"bundle": bundle},
+        kafka={"bootstrap_servers": kafka},
+        triton={"url": triton},
+        cache={"url": redis},
+        **sections,
+    )

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from synthsift.cli.app import BundleOption, Config, app
+from synthsift.cli.app import BundleOption, Config, app, settings_from
 from synthsift.cli.measuring import Kinds, Manifest, Split, Work, named, positive_rate, rate, write
 from synthsift.errors import SynthsiftError
 
@@ -36,7 +36,6 @@ def calibrate(
     from synthsift.evaluation.scoring import Scorer
     from synthsift.evaluation.terminal import print_calibration
     from synthsift.evaluation.thresholds import choose_thresholds, policy_table, require_enough_listed
-    from synthsift.settings import load_settings
 
     if tier not in TIERS:
         raise SynthsiftError(f"--tier {tier!r} is not one of {', '.join(TIERS)}")
@@ -48,7 +47,7 @@ def calibrate(
         )
         examples = [example for example in examples if example.kind != "facecrop"]
     require_enough_listed(examples, false_positive_rate, review_budget)
-    with closing(Scorer(load_settings(config, models={"bundle": bundle}), work, track)) as scorer:
+    with closing(Scorer(settings_from(config, bundle=bundle), work, track)) as scorer:
         outcomes = scorer.outcomes(examples, tier)
     choices = []
     try:

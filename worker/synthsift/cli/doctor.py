@@ -3,7 +3,16 @@ import logging
 
 import typer
 
-from synthsift.cli.app import AsJson, BundleOption, Config, KafkaOption, RedisOption, TritonOption, app
+from synthsift.cli.app import (
+    AsJson,
+    BundleOption,
+    Config,
+    KafkaOption,
+    RedisOption,
+    TritonOption,
+    app,
+    settings_from,
+)
 from synthsift.host import printable
 
 
@@ -18,16 +27,9 @@ def doctor(
 ) -> None:
     """Check the broker, topics, Redis, storage, bundle and Triton, and say how to mend each."""
     from synthsift.logs import redact
-    from synthsift.settings import load_settings
     from synthsift.stream.doctor import diagnose
 
-    settings = load_settings(
-        config,
-        kafka={"bootstrap_servers": kafka},
-        triton={"url": triton},
-        cache={"url": redis},
-        models={"bundle": bundle},
-    )
+    settings = settings_from(config, kafka=kafka, triton=triton, redis=redis, bundle=bundle)
     logging.disable()  # The libraries would say each finding again, less clearly.
     failed = False
     for check in diagnose(settings):

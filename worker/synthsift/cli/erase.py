@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from synthsift.cli.app import Config, KafkaOption, RedisOption, app
+from synthsift.cli.app import Config, KafkaOption, RedisOption, app, settings_from
 from synthsift.errors import SynthsiftError
 
 
@@ -18,11 +18,10 @@ def erase(
     """Remove an upload's or an uploader's cases, previews and cache entries."""
     from synthsift.review import trail
     from synthsift.review.access import local_user
-    from synthsift.settings import load_settings
 
     if not (name := upload_id or uploader) or (upload_id and uploader):
         raise SynthsiftError("give either an upload's id or --uploader")
-    settings = load_settings(config, kafka={"bootstrap_servers": kafka}, cache={"url": redis})
+    settings = settings_from(config, kafka=kafka, redis=redis)
     topics = settings.topics
     trail.require_topics(settings)
     erased = trail.erase(settings, "upload" if upload_id else "uploader", name, by or local_user())

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from synthsift.cli.app import AsJson, BundleOption, Config, app
+from synthsift.cli.app import AsJson, BundleOption, Config, app, settings_from
 from synthsift.cli.measuring import Kinds, Manifest, Split, Work, named, positive_rate, write
 from synthsift.errors import SynthsiftError
 
@@ -40,7 +40,6 @@ def evaluate(
     from synthsift.evaluation.report import POSTED_TIERS, Run, build_report, featured
     from synthsift.evaluation.scoring import Scorer
     from synthsift.evaluation.terminal import print_report
-    from synthsift.settings import load_settings
     from synthsift.settings.models import PolicySettings, TritonSettings
 
     sets = {"all": list(TIERS), "paper": [name for name in TIERS if name not in POSTED_TIERS]}
@@ -53,12 +52,12 @@ def evaluate(
         outcomes = {name: scorer.outcomes(examples, name) for name in tiers}
         return Run(scorer.model_version, scorer.thresholds, listed, outcomes)
 
-    with closing(Scorer(load_settings(config, models={"bundle": bundle}), work, track)) as scorer:
+    with closing(Scorer(settings_from(config, bundle=bundle), work, track)) as scorer:
         baseline = None
         if against:
             # The configured thresholds and Triton's weights belong to the bundle under test.
             own = {"policy": PolicySettings(), "triton": TritonSettings()}
-            settings = load_settings(config, models={"bundle": against}).model_copy(update=own)
+            settings = settings_from(config, bundle=against).model_copy(update=own)
             with closing(Scorer(settings, work, track)) as other:
                 baseline = run_of(other)
         run = run_of(scorer)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from synthsift.cli.app import AsJson, Config, KafkaOption, app
+from synthsift.cli.app import AsJson, Config, KafkaOption, app, settings_from
 from synthsift.errors import SynthsiftError
 from synthsift.host import printable
 
@@ -21,9 +21,8 @@ def explain(
 
     from synthsift.ledger import ERASED, Ledger
     from synthsift.review import trail, words
-    from synthsift.settings import load_settings
 
-    settings = load_settings(config, kafka={"bootstrap_servers": kafka})
+    settings = settings_from(config, kafka=kafka)
     trail.require_topics(settings)
     found = trail.find_labels(settings, "upload", upload_id)
     with closing(Ledger(settings)) as ledger:

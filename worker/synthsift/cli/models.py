@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from synthsift.cli.app import BundleOption, Config, app
+from synthsift.cli.app import BundleOption, Config, app, settings_from
 
 models = typer.Typer(help="Fetch and export a bundle's models.", no_args_is_help=True)
 app.add_typer(models, name="models")
@@ -21,9 +21,8 @@ def fetch(folder: Path, bundle: BundleOption = None, config: Config = None) -> N
     """Fill FOLDER with all that is needed to run without a network."""
     from synthsift.bundle import Bundle
     from synthsift.inference import graphs
-    from synthsift.settings import load_settings
 
-    graphs.fetch(Bundle.open(load_settings(config, models={"bundle": bundle}).models.bundle), folder)
+    graphs.fetch(Bundle.open(settings_from(config, bundle=bundle).models.bundle), folder)
     print(f"Ready. To use it, set SYNTHSIFT_MODELS__FOLDER={folder.resolve()}")
 
 
@@ -37,9 +36,8 @@ def export(
     """Write a Triton model repository to FOLDER."""
     from synthsift.bundle import Bundle
     from synthsift.inference.repository import export_repository
-    from synthsift.settings import load_settings
 
-    settings = load_settings(config, models={"bundle": bundle}).models
+    settings = settings_from(config, bundle=bundle).models
     opened = Bundle.open(settings.bundle)
     export_repository(opened, settings, folder, precision.value)
     print(f"Wrote the {precision} models of bundle {opened.version} to {folder}")

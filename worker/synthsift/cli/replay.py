@@ -5,7 +5,7 @@ from typing import Annotated, get_args
 
 import typer
 
-from synthsift.cli.app import Config, KafkaOption, app
+from synthsift.cli.app import Config, KafkaOption, app, settings_from
 from synthsift.errors import ErrorCode, SynthsiftError
 from synthsift.host import printable
 
@@ -27,12 +27,11 @@ def replay(
 ) -> None:
     """Send dead-lettered uploads back to the workers."""
     from synthsift.logs import redact
-    from synthsift.settings import load_settings
     from synthsift.stream.replay import Replay
 
     if unknown := set(code or []) - set(known := get_args(ErrorCode)):
         raise SynthsiftError(f"no such error code: {', '.join(unknown)}; choose from {', '.join(known)}")
-    settings = load_settings(config, kafka={"bootstrap_servers": kafka})
+    settings = settings_from(config, kafka=kafka)
     job = Replay(settings, code or [], since and since.replace(tzinfo=since.tzinfo or UTC))
     counts: Counter[str] = Counter()
     refused = False

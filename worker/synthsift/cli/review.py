@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from synthsift.cli.app import Config, KafkaOption, RedisOption, app
+from synthsift.cli.app import Config, KafkaOption, RedisOption, app, settings_from
 
 
 @app.command()
@@ -20,13 +20,9 @@ def review(
     config: Config = None,
 ) -> None:
     """Serve the review console and its API."""
-    from synthsift.settings import load_settings
 
-    settings = load_settings(
-        config,
-        kafka={"bootstrap_servers": kafka},
-        cache={"url": redis},
-        review={"host": host, "port": port, "folder": folder},
+    settings = settings_from(
+        config, kafka=kafka, redis=redis, review={"host": host, "port": port, "folder": folder}
     )
     if export is None:
         from synthsift.review.service import serve

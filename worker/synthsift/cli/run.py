@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from synthsift.cli.app import BundleOption, Config, KafkaOption, RedisOption, TritonOption, app
+from synthsift.cli.app import BundleOption, Config, KafkaOption, RedisOption, TritonOption, app, settings_from
 
 
 @app.command()
@@ -18,15 +18,14 @@ def run(
     config: Config = None,
 ) -> None:
     """Label the uploads on Kafka, until SIGTERM or Ctrl-C."""
-    from synthsift.settings import load_settings
     from synthsift.stream.service import serve
 
-    settings = load_settings(
+    settings = settings_from(
         config,
-        kafka={"bootstrap_servers": kafka},
-        triton={"url": triton},
-        cache={"url": redis},
-        models={"bundle": bundle},
+        kafka=kafka,
+        triton=triton,
+        redis=redis,
+        bundle=bundle,
         worker={"shadow": shadow or None, "http_port": port},
     )
     serve(settings)

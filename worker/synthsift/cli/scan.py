@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from synthsift.cli.app import AsJson, BundleOption, Config, RedisOption, TritonOption, app
+from synthsift.cli.app import AsJson, BundleOption, Config, RedisOption, TritonOption, app, settings_from
 
 
 @app.command()
@@ -30,9 +30,8 @@ def scan(
     from synthsift.cli.table import LabelTable
     from synthsift.errors import SynthsiftError
     from synthsift.pipeline import Pipeline
-    from synthsift.settings import load_settings
 
-    settings = load_settings(config, models={"bundle": bundle}, cache={"url": redis}, triton={"url": triton})
+    settings = settings_from(config, bundle=bundle, redis=redis, triton=triton)
     if not (files := list(walk(paths))):
         raise SynthsiftError(f"there are no files in {', '.join(map(str, paths))}")
     table, outcomes = LabelTable(), Counter[str]()

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from synthsift.cli.app import Config, KafkaOption, app
+from synthsift.cli.app import Config, KafkaOption, app, settings_from
 from synthsift.errors import SynthsiftError
 
 URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
@@ -25,10 +25,9 @@ def submit(
     from synthsift.cli.files import walk
     from synthsift.events import Upload
     from synthsift.logs import redact
-    from synthsift.settings import load_settings
     from synthsift.stream import submit as events
 
-    settings = load_settings(config, kafka={"bootstrap_servers": kafka})
+    settings = settings_from(config, kafka=kafka)
     for source in sources:  # A slip should not leave a backfill half sent.
         if not URI.match(source) and not Path(source).exists():
             raise SynthsiftError(f"{source} does not exist; nothing was submitted")
