@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 from synthsift.events import Label
 from synthsift.frames import Box, Pixels, patch, resize, shrink
 from synthsift.inference.backend import F2C_SIDE
-from synthsift.inference.f2c_graph import PAPER_KERNEL, frequency_weights, hartley
+from synthsift.inference.f2c_graph import PAPER_KERNEL, frequency_weights, hartley, residual
 from synthsift.media.decode import open_media
 from synthsift.pipeline import Pipeline
 from synthsift.settings.media import Limits
@@ -62,9 +62,9 @@ def read_frame(path: Path, t_s: float | None, limits: Limits) -> tuple[Pixels, P
 
 def _panels(native: Pixels) -> dict[str, Pixels]:
     spectra = np.fft.fftshift(fssf.spectra(native), axes=(1, 2))
-    basis, planes = hartley(F2C_SIDE), patch(native, F2C_SIDE)[0].transpose(2, 0, 1)
-    residual = basis @ (basis @ planes @ basis * frequency_weights(F2C_SIDE, PAPER_KERNEL)) @ basis
-    stretched = (128 + 48 * residual / (residual.std() + 1e-6)).clip(0, 255).astype(np.uint8)
+    planes = patch(native, F2C_SIDE)[0].transpose(2, 0, 1).astype(np.float64)
+    filtered = residual(planes, hartley(F2C_SIDE), frequency_weights(F2C_SIDE, PAPER_KERNEL))
+    stretched = (128 + 48 * filtered / (filtered.std() + 1e-6)).clip(0, 255).astype(np.uint8)
     return {
         "Centre, at full resolution": native,
         "F2C residual, amplified": resize(np.ascontiguousarray(stretched.transpose(1, 2, 0)), SIDE, SIDE),

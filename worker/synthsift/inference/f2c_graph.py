@@ -1,11 +1,14 @@
 """The F²C filter (arXiv:2511.00429): `IDFT(DFT(x) * w(f))` on each colour channel."""
 
+from typing import Any, TypeVar
+
 import numpy as np
 from numpy.typing import NDArray
 from onnx import ModelProto, TensorProto
 
 from synthsift.inference.graph import Graph
 
+Array = TypeVar("Array", bound=Any)
 Kernel = tuple[float, float, float]
 """The coefficients of k(f), highest power first."""
 
@@ -32,6 +35,12 @@ def hartley(side: int) -> NDArray[np.float64]:
     return np.asarray((np.cos(angles) + np.sin(angles)) / np.sqrt(side))
 
 
+def residual(planes: Array, basis: Array, weights: Array) -> Array:
+    """For NumPy and torch alike. `filter_graph` is the same, as ONNX."""
+    filtered: Array = basis @ (basis @ planes @ basis * weights) @ basis
+    return filtered
+
+
 def filter_graph(side: int, kernel: Kernel = PAPER_KERNEL) -> ModelProto:
     """Always float32: the residual is the small difference of large sums."""
     graph = Graph("f2c_filter", ["batch", side, side, 3])
@@ -42,5 +51,5 @@ def filter_graph(side: int, kernel: Kernel = PAPER_KERNEL) -> ModelProto:
 
     planes = graph.op("Cast", graph.op("Transpose", "pixels", perm=[0, 3, 1, 2]), to=TensorProto.FLOAT)
     weights = graph.constant(frequency_weights(side, kernel) / 255, np.float32)
-    residual = transform(graph.op("Mul", transform(planes), weights))
-    return graph.finish(residual, "residual", ["batch", 3, side, side])
+    filtered = transform(graph.op("Mul", transform(planes), weights))
+    return graph.finish(filtered, "residual", ["batch", 3, side, side])

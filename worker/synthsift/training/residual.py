@@ -9,7 +9,14 @@ from torch import Tensor, nn
 
 from synthsift.bundle import Tensors
 from synthsift.frames import Pixels
-from synthsift.inference.f2c_graph import CUT_OFF, Kernel, frequency_weights, hartley, radial_frequencies
+from synthsift.inference.f2c_graph import (
+    CUT_OFF,
+    Kernel,
+    frequency_weights,
+    hartley,
+    radial_frequencies,
+    residual,
+)
 from synthsift.signals.base import SIDE
 
 PEAK_GAIN = 10
@@ -45,7 +52,7 @@ class ResidualNet(nn.Module):
         return logits[:, 0].float()
 
     def residual(self, planes: Tensor) -> Tensor:
-        return self.basis @ (self.basis @ planes @ self.basis * self.weights) @ self.basis
+        return residual(planes, self.basis, self.weights)
 
 
 def fit_kernel(real: Iterable[Pixels], generated: Iterable[Pixels]) -> Kernel:
