@@ -7,7 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
+from synthsift.frames import Frame, resize
 from synthsift.media import decoded
+from synthsift.media.faces import SEARCH_SIDE
+from synthsift.signals.base import SIDE
 from tests.media.reading import difference, pixels_of, read, refusal
 from tests.media_files import animation_bytes, frame_number, image_bytes, numbered_frames, picture
 
@@ -238,3 +241,10 @@ def test_an_animation_without_delays_runs_as_in_a_browser(saved):
 def test_the_poster_of_an_apng_is_a_frame(saved):
     video = read(saved(animation_bytes(numbered_frames(3), "PNG", default_image=True)))
     assert [frame_number(frame.pixels) for frame in video.frames] == [0, 1, 2]
+
+
+@pytest.mark.parametrize("size", [(3001, 2003), (1281, 3000), (9000, 500), (640, 480)])
+def test_the_overview_gives_the_view_that_the_whole_frame_does(size):
+    frame = Frame(picture(*size))
+    assert np.array_equal(resize(frame.overview, SIDE, SIDE), resize(frame.pixels, SIDE, SIDE))
+    assert max(frame.overview.shape) >= SEARCH_SIDE

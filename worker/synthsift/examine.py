@@ -38,7 +38,7 @@ def examine(path: Path, sha256: str, limits: Limits, detector: Path, degrade: De
             if reason := why_unjudgeable(frame):
                 obstacle = reason
             else:
-                frame = replace(frame, faces=find_faces(frame.pixels, detector))
+                frame.faces = find_faces(frame.overview, detector)
                 views = {name: signal.prepare(frame) for name, signal in SIGNALS.items()}
                 frames.append(FrameViews(frame.t_s, views))
             prints.append(frame_print(frame))

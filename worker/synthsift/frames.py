@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, cast
 
 import cv2
@@ -23,9 +24,11 @@ class Box(NamedTuple):
 
 
 WHOLE = Box(0.0, 0.0, 1.0, 1.0)
+OVERVIEW = (640, 224)
+"""The long side that the face search reads, and the short side that the encoder does."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Frame:
     pixels: Pixels
     t_s: float | None = None
@@ -33,26 +36,37 @@ class Frame:
     faces: tuple[Box, ...] = ()
     """Largest first."""
 
+    @cached_property
+    def overview(self) -> Pixels:
+        """Halved once for every view of the whole frame."""
+        rows, columns = self.pixels.shape[:2]
+        return _halved(self.pixels, *(OVERVIEW if columns > rows else OVERVIEW[::-1]))
 
-def resize(pixels: Pixels, width: int, height: int) -> Pixels:
-    """Resize without aliasing."""
+
+def resize(pixels: Pixels, width: int, height: int, last_step: int = cv2.INTER_AREA) -> Pixels:
+    """Resize without aliasing. `last_step` shrinks by under a half, where a quicker method aliases little."""
+    pixels = _halved(pixels, width, height)
+    method = last_step if pixels.shape[1] >= width and pixels.shape[0] >= height else cv2.INTER_LINEAR
+    return cast(Pixels, cv2.resize(pixels, (width, height), interpolation=method))
+
+
+def _halved(pixels: Pixels, width: int, height: int) -> Pixels:
+    """Exact halving is OpenCV's fast path, and leaves the slow general one a small input."""
     rows, columns = pixels.shape[:2]
-    # Exact halving is OpenCV's fast path, and leaves the slow general one a small input.
     while columns >= 2 * width and rows >= 2 * height:
         rows, columns = rows // 2, columns // 2
         even = pixels[: 2 * rows, : 2 * columns]
         pixels = cast(Pixels, cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA))
-    method = cv2.INTER_AREA if columns >= width and rows >= height else cv2.INTER_LINEAR
-    return cast(Pixels, cv2.resize(pixels, (width, height), interpolation=method))
+    return pixels
 
 
-def shrink(pixels: Pixels, long_side: int) -> Pixels:
+def shrink(pixels: Pixels, long_side: int, last_step: int = cv2.INTER_AREA) -> Pixels:
     """Fit within `long_side`, keeping the shape. A smaller picture is returned as it is."""
     rows, columns = pixels.shape[:2]
     scale = long_side / max(rows, columns)
     if scale >= 1:
         return pixels
-    return resize(pixels, max(1, round(columns * scale)), max(1, round(rows * scale)))
+    return resize(pixels, max(1, round(columns * scale)), max(1, round(rows * scale)), last_step)
 
 
 def cut(pixels: Pixels, box: Box) -> Pixels:

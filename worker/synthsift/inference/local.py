@@ -3,11 +3,9 @@
 import threading
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from synthsift.bundle import Bundle
@@ -15,6 +13,7 @@ from synthsift.errors import UploadError
 from synthsift.frames import Pixels
 from synthsift.inference.backend import Model, Precision, probe
 from synthsift.inference.graphs import graph_files
+from synthsift.inference.session import open_session
 from synthsift.settings.models import ModelSettings
 
 STEPS: dict[Model, tuple[str, ...]] = {"f2c": ("f2c_filter", "resnet50"), "siglip": ("siglip",)}
@@ -35,7 +34,7 @@ class LocalBackend:
         files = graph_files(bundle, settings, precision)
         self._cores = cores
         self._runners = ThreadPoolExecutor(cores, "inference")
-        self._sessions = dict(zip(files, self._runners.map(_session, files.values()), strict=True))
+        self._sessions = dict(zip(files, self._runners.map(open_session, files.values()), strict=True))
         self._waiting: deque[_Job] = deque()
         self._lock = threading.Lock()
 
@@ -79,10 +78,3 @@ class LocalBackend:
             taken = {job.result for job in batch[:room]}
             self._waiting = deque(job for job in self._waiting if job.result not in taken)
             return batch[:room]
-
-
-def _session(path: Path) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -26,6 +26,8 @@ def srgb_pixels(image: Image.Image, path: Path) -> Pixels:
         pixels = _jpeg(image, path, factor)
     elif image.format == "WEBP" and image.mode == "RGB" and factor == 1:
         pixels = _webp(image, path)
+    elif image.format == "HEIF" and image.mode == "RGB" and factor == 1:
+        pixels = _heif(path)
     if pixels is None:
         pixels, alpha = _any_format(image, factor)
 
@@ -69,6 +71,13 @@ def _webp(image: Image.Image, path: Path) -> Pixels | None:
     with suppress(cv2.error):
         return cast(Pixels | None, cv2.imdecode(np.fromfile(path, np.uint8), flags))
     return None
+
+
+def _heif(path: Path) -> Pixels:
+    """One copy, where Pillow would make three."""
+    import pi_heif
+
+    return np.array(pi_heif.open_heif(path))
 
 
 def _any_format(image: Image.Image, factor: int) -> tuple[Pixels, Pixels | None]:

@@ -33,7 +33,7 @@ class Views:
 def why_unjudgeable(frame: Frame) -> str | None:
     if min(frame.pixels.shape[:2]) < MIN_SIDE:
         return "too_small"
-    if resize(frame.pixels, MIN_SIDE, MIN_SIDE).std(axis=(0, 1)).max() < MIN_CONTRAST:
+    if resize(frame.overview, MIN_SIDE, MIN_SIDE).std(axis=(0, 1)).max() < MIN_CONTRAST:
         return "too_flat"
     return None
 

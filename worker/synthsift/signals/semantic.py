@@ -14,7 +14,7 @@ from synthsift.signals.base import SIDE, Views, score_regions
 
 
 def prepare(frame: Frame) -> Views:
-    return Views(resize(frame.pixels, SIDE, SIDE)[None], (WHOLE,))
+    return Views(resize(frame.overview, SIDE, SIDE)[None], (WHOLE,))
 
 
 def score(views: list[Views], bundle: Bundle, backend: Backend) -> dict[str, list[Reading]]:

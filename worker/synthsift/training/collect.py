@@ -74,7 +74,7 @@ def cut_pictures(example: Example, detector: Path, limits: Limits) -> list[Pictu
         for frame in decoded.frames:
             if why_unjudgeable(frame):
                 continue
-            pixels, found = frame.pixels, find_faces(frame.pixels, detector)
+            pixels, found = frame.pixels, find_faces(frame.overview, detector)
             if example.label != "faceswap" and example.kind != "facecrop":
                 posted = shrink(pixels, POSTED_SIDE)
                 native = None if posted is pixels else encode_jpeg(patch(pixels, SIDE)[0], DETAIL_QUALITY)

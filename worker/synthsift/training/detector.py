@@ -60,9 +60,9 @@ class Detector(nn.Module):
 
 
 class AsYuNet(nn.Module):
-    """OpenCV reads two confidences and five landmarks for each cell. Nothing here uses the landmarks."""
+    """YuNet gives two confidences and a box for each cell, and landmarks that nothing here reads."""
 
-    NAMES = tuple(f"{kind}_{stride}" for stride in FACE_SIDES for kind in ("cls", "obj", "bbox", "kps"))
+    NAMES = tuple(f"{kind}_{stride}" for stride in FACE_SIDES for kind in ("cls", "obj", "bbox"))
 
     def __init__(self, detector: Detector) -> None:
         super().__init__()
@@ -73,7 +73,7 @@ class AsYuNet(nn.Module):
         for maps in self.detector(planes):
             cells = maps.permute(0, 2, 3, 1).reshape(1, -1, 5)
             confidence = cells[..., :1].sigmoid()
-            outputs += [confidence, confidence.clamp(0, 1), cells[..., 1:], torch.cat([cells, cells], 2)]
+            outputs += [confidence, confidence.clamp(0, 1), cells[..., 1:]]
         return outputs
 
 

@@ -1,0 +1,35 @@
+import cv2
+import numpy as np
+import pytest
+
+from synthsift.bundle import Bundle
+from synthsift.frames import shrink
+from synthsift.media.faces import MIN_CONFIDENCE, SEARCH_SIDE, find_faces
+from tests.media_files import picture
+from tests.shared_files import SHARED, needs_shared
+
+SHIPPED = Bundle.open().face_detector
+YUNET = SHARED / "models/face_detection_yunet_2023mar.onnx"
+
+
+@needs_shared
+@pytest.mark.parametrize("detector", [SHIPPED, YUNET], ids=["shipped", "yunet"])
+def test_the_boxes_are_those_that_opencv_reads_from_the_same_network(detector):
+    faces = 0
+    for path in sorted((SHARED / "sample").rglob("*.jpg"))[::2]:
+        pixels = shrink(cv2.imread(path, cv2.IMREAD_COLOR_RGB), SEARCH_SIDE)
+        size = pixels.shape[1::-1]
+        found = cv2.FaceDetectorYN.create(str(detector), "", size, MIN_CONFIDENCE).detect(pixels[..., ::-1])[
+            1
+        ]
+        expected = (
+            [] if found is None else sorted(found[:, :4] / (size * 2), key=lambda box: -box[2] * box[3])
+        )
+        np.testing.assert_allclose(find_faces(pixels, detector), expected, atol=0.01)
+        faces += len(expected)
+    assert faces > 5
+
+
+@pytest.mark.parametrize("size", [(64, 64), (333, 250), (64, 20_000), (20_000, 64)])
+def test_any_shape_can_be_searched(size):
+    assert find_faces(picture(*size), SHIPPED) == ()

@@ -1,0 +1,15 @@
+"""One graph on one core. Whole pictures are spread over the cores, which beats splitting each."""
+
+from pathlib import Path
+
+from onnxruntime import InferenceSession as Session
+from onnxruntime import SessionOptions
+
+__all__ = ["Session", "open_session"]
+
+
+def open_session(path: Path) -> Session:
+    options = SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    return Session(path, options, providers=["CPUExecutionProvider"])
