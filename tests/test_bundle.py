@@ -19,7 +19,7 @@ def test_a_changed_file_is_refused(folder):
 
 
 def test_a_later_format_is_refused(folder):
-    (folder / MANIFEST).write_text(json.dumps(json.loads((folder / MANIFEST).read_text()) | {"format": 2}))
+    (folder / MANIFEST).write_text(json.dumps(json.loads((folder / MANIFEST).read_text()) | {"format": 3}))
     with pytest.raises(SynthsiftError, match="not a bundle that this release can open"):
         Bundle.open(folder)
 

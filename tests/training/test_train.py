@@ -3,10 +3,11 @@ from contextlib import closing
 import cv2
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 from typer.testing import CliRunner
 
 import synthsift.cli.train  # noqa: F401  Registers the command.
-from synthsift.bundle import FSSF, Bundle
+from synthsift.bundle import ADAPTER, FSSF, Bundle
 from synthsift.cli.app import app
 from synthsift.frames import Box, encode_jpeg
 from synthsift.media.faces import find_faces
@@ -67,6 +68,11 @@ def test_without_labels_only_the_mixture_changes_and_test_rows_are_never_read(fi
     assert "another manifest" in str(train(files, "--out", tmp_path / "new").exception)
 
 
+def test_a_bundle_is_distilled_only_once(files, tmp_path):
+    pytest.importorskip("torch")
+    assert "distilled already" in str(train(files, "--distil-only", "--out", tmp_path / "new").exception)
+
+
 def test_a_stopped_schedule_goes_on_from_its_checkpoint(tmp_path, monkeypatch):
     torch = pytest.importorskip("torch")
     from synthsift.training import schedule
@@ -86,13 +92,16 @@ def test_a_stopped_schedule_goes_on_from_its_checkpoint(tmp_path, monkeypatch):
 
 def test_every_stage_of_a_full_run_gives_a_bundle_that_scores(tmp_path, monkeypatch):
     pytest.importorskip("torch")
-    from synthsift.training import encoder
+    from synthsift.training import distil, encoder
     from synthsift.training import train as stages
     from synthsift.training.schedule import Recipe
 
     # A third of the encoder keeps this quick. What it learns in one step is beside the point.
     monkeypatch.setattr(encoder, "DEPTH", 4)
     monkeypatch.setattr(encoder, "TAPPED_LAYERS", (0, 1, 2, 3))
+    monkeypatch.setattr(distil, "MERGING_LAYERS", (1, 2))
+    monkeypatch.setattr(distil, "SCENES", 2)
+    monkeypatch.setattr(distil, "FACES", 2)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     face = (Box(0.2, 0.2, 0.6, 0.6),)
     pictures = [
@@ -105,6 +114,12 @@ def test_every_stage_of_a_full_run_gives_a_bundle_that_scores(tmp_path, monkeypa
     job.out.mkdir()
     bundle = stages.train(job, Recipe(steps=1, scenes_a_fold=2), new_detector=True)
     assert not set(bundle.manifest.sha256.values()) & set(SHIPPED.manifest.sha256.values())
+    teacher, student = (load_file(folder / ADAPTER) for folder in (tmp_path / "teacher", bundle.folder))
+    assert student.keys() - teacher.keys() == {
+        f"merge.{n}.{part}" for n in (1, 2) for part in ("importance", "keep")
+    }
+    assert not np.array_equal(student["3.up.weight.left"], teacher["3.up.weight.left"])
+    assert bundle.calibration == Bundle.open(tmp_path / "teacher").calibration
     assert b"detector.py" not in bundle.face_detector.read_bytes()
     assert isinstance(find_faces(cv2.resize(picture(), (333, 250)), bundle.face_detector), tuple)
     (tmp_path / "one.png").write_bytes(image_bytes(picture()))

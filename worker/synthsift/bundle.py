@@ -1,6 +1,7 @@
 """A bundle: weights, calibration and thresholds in one checksummed folder, with no pickle."""
 
 import hashlib
+import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -65,7 +66,8 @@ class Calibration(BaseModel):
 
 
 class Manifest(BaseModel):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
+    """In format 2 the adapter may merge tokens, which a reader of format 1 would overlook."""
     sha256: dict[str, str]
     calibration: Calibration
 
@@ -96,6 +98,11 @@ class Bundle:
         manifest = Manifest(sha256=_checksums(folder), calibration=calibration)
         (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
         return cls(folder, manifest)
+
+    def copy_files(self, folder: Path) -> None:
+        """To start another bundle from, which `seal` finishes."""
+        for name in FILES:
+            shutil.copyfile(self.folder / name, folder / name)
 
     @property
     def calibration(self) -> Calibration:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from synthsift.cli.app import BundleOption, Config, app
+from synthsift.cli.app import BundleOption, Config, app, settings_from
 
 
 @app.command()
@@ -15,6 +15,9 @@ def train(
     work: Annotated[Path | None, typer.Option(help="Checkpoints and caches. [default: OUT.work]")] = None,
     heads_only: Annotated[
         bool, typer.Option("--heads-only", help="Keep the networks; takes minutes.")
+    ] = False,
+    distil_only: Annotated[
+        bool, typer.Option("--distil-only", help="Only make an older bundle faster.")
     ] = False,
     steps: Annotated[int, typer.Option(min=1)] = 1500,
     minutes: Annotated[float, typer.Option(min=0.01, help="End each schedule within this time.")] = math.inf,
@@ -40,7 +43,6 @@ def train(
     from synthsift.errors import SynthsiftError
     from synthsift.evaluation.manifest import read_manifest
     from synthsift.host import usable_cores
-    from synthsift.settings import load_settings
     from synthsift.training.assemble import Job
     from synthsift.training.collect import collect, open_store
     from synthsift.training.refit import refit_gmm, refit_heads
@@ -48,7 +50,9 @@ def train(
     def say(message: str) -> None:
         print(message, file=sys.stderr, flush=True)
 
-    settings, cores = load_settings(config, models={"bundle": bundle}), usable_cores()
+    if heads_only and distil_only:
+        raise SynthsiftError("give --heads-only or --distil-only, not both")
+    settings, cores = settings_from(config, bundle=bundle), usable_cores()
     base = Bundle.open(settings.models.bundle)
     if out.resolve() == base.folder.resolve():
         raise SynthsiftError(f"--out is the bundle that training starts from: {out}")
@@ -68,6 +72,7 @@ def train(
     else:
         try:
             from synthsift.training import train as stages
+            from synthsift.training.distil import distil
             from synthsift.training.schedule import Recipe, best_device
         except ModuleNotFoundError as error:
             raise SynthsiftError(
@@ -77,5 +82,8 @@ def train(
         batch = batch or (12 if device == "cpu" else 168)
         # Each of the three folds gives as many real scenes as fake.
         recipe = Recipe(steps, minutes, batch // 6 * 2, ablations, device, cores - 1)
-        made = stages.train(job, recipe, new_detector=face_teacher is not None)
+        if distil_only:
+            made = distil(job, base, recipe)
+        else:
+            made = stages.train(job, recipe, new_detector=face_teacher is not None)
     print(f"Wrote bundle {made.version} to {out}. Compare it: synthsift evaluate MANIFEST --against {out}")

@@ -36,6 +36,12 @@ class Graph:
         self.nodes.append(helper.make_node(kind, inputs, [name], name, **attributes))
         return name
 
+    def indices_of_top(self, values: str, count: str) -> str:
+        """Along the second axis."""
+        name = f"TopK_{len(self.nodes)}"
+        self.nodes.append(helper.make_node("TopK", [values, count], [f"{name}_values", name], name, axis=1))
+        return name
+
     def finish(self, result: str, name: str, shape: Shape) -> ModelProto:
         nodes = [*self.nodes, helper.make_node("Cast", [result], [name], to=TensorProto.FLOAT)]
         output = helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)

@@ -14,6 +14,13 @@ TAPPED_LAYERS = (2, 5, 8, 11)
 """The mean token after each joins the pooled output: early layers keep the texture that later ones drop."""
 FEATURES = (1 + len(TAPPED_LAYERS)) * WIDTH
 
+MERGING = "merge."
+"""Starts the names of an adapter's tensors that merge tokens. See `merge` in training/merging.py."""
+NOVELTY = 0.7
+"""The weight, beside its importance, of how unlike a token is to those that matter more."""
+SHARPNESS = 200.0
+"""Of the softmax over cosines that picks a token's new home: nearly hard, but a tie is shared."""
+
 
 def tower(published: Tensors) -> Tensors:
     """Renames the hub's tensors. Every `weight` of a linear layer is outputs x inputs."""
@@ -36,7 +43,7 @@ def tower(published: Tensors) -> Tensors:
 
 def adapted(weights: Tensors, adapter: Tensors) -> Tensors:
     """A matrix gains a low-rank product (LoRA, arXiv:2106.09685), and a vector gains its own shift."""
-    merged = dict(weights)
+    merged = weights | {name: tensor for name, tensor in adapter.items() if name.startswith(MERGING)}
     for name in weights:
         if f"{name}.shift" in adapter:
             merged[name] = weights[name] + adapter[f"{name}.shift"]

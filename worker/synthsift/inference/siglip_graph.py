@@ -1,7 +1,7 @@
 """The adapted encoder as an ONNX graph, for any input size that is a multiple of the patch."""
 
 import numpy as np
-from onnx import ModelProto, helper
+from onnx import ModelProto, TensorProto, helper
 
 from synthsift.bundle import Tensors
 from synthsift.inference.backend import Precision
@@ -12,7 +12,10 @@ from synthsift.inference.siglip import (
     EPSILON,
     FEATURES,
     GRID,
+    MERGING,
+    NOVELTY,
     PATCH,
+    SHARPNESS,
     TAPPED_LAYERS,
     WIDTH,
 )
@@ -34,15 +37,43 @@ class _Encoder(Graph):
 
     def build(self) -> ModelProto:
         tokens, taps = self.embed(), []
+        sizes = self.op("Expand", self.number(1), self.op("Shape", self.mean(tokens, axis=2)))
         for layer in range(DEPTH):
             qkv = self.linears(self.norm(tokens, f"{layer}.norm1"), *(f"{layer}.{part}" for part in "qkv"))
             tokens = self.op("Add", tokens, *self.linears(self.attend(*qkv), f"{layer}.out"))
+            if f"{MERGING}{layer}.importance" in self.weights:
+                tokens, sizes = self.merge(tokens, sizes, layer)
             tokens = self.op("Add", tokens, self.feed_forward(tokens, str(layer)))
             if layer in TAPPED_LAYERS:
-                taps.append(self.mean(self.standardise(tokens)))
+                taps.append(self.weighted_means(self.flip(sizes), self.standardise(tokens)))
         parts = [self.standardise(part) for part in (self.pool(self.norm(tokens, "norm")), *taps)]
         features = self.op("Flatten", self.op("Concat", *parts, axis=2))
         return self.finish(features, "features", ["batch", FEATURES])
+
+    def merge(self, tokens: str, sizes: str, layer: int) -> tuple[str, str]:
+        op, standard = self.op, self.standardise(tokens)
+        importance = op("MatMul", standard, self.weight(f"{MERGING}{layer}.importance"))
+        mass = op("Mul", op("Softmax", importance, axis=1), sizes)
+        centred = self.standardise(op("Sub", standard, self.mean(standard)))
+        cosines = op("Div", op("MatMul", centred, self.flip(centred)), self.number(WIDTH))
+        among_heavier = op("Where", op("Greater", self.flip(mass), mass), cosines, self.number(-1))
+        distance = op("Sub", self.number(1), op("ReduceMax", among_heavier, self.integers(2)))
+        claim = op("Mul", mass, op("Pow", op("Max", distance, self.number(1e-4)), self.number(NOVELTY)))
+        count = op("Cast", op("Shape", tokens, start=1, end=2), to=TensorProto.FLOAT)
+        count = op(
+            "Ceil", op("Mul", count, self.constant(self.weights[f"{MERGING}{layer}.keep"], np.float32))
+        )
+        kept = self.indices_of_top(claim, op("Cast", count, to=TensorProto.INT64))
+        to_kept = op("GatherND", cosines, kept, batch_dims=1)
+        homes = op("Softmax", op("Mul", to_kept, self.number(SHARPNESS)), axis=1)
+        return self.weighted_means(op("Mul", homes, self.flip(mass)), tokens), op("MatMul", homes, sizes)
+
+    def weighted_means(self, weights: str, tokens: str) -> str:
+        shares = self.op("Div", weights, self.op("ReduceSum", weights, self.integers(2)))
+        return self.op("MatMul", shares, tokens)
+
+    def flip(self, matrices: str) -> str:
+        return self.op("Transpose", matrices, perm=[0, 2, 1])
 
     def embed(self) -> str:
         planes = self.op("Transpose", "pixels", perm=[0, 3, 1, 2])
@@ -53,7 +84,7 @@ class _Encoder(Graph):
         position = self.constant(self.weights["position"].T.reshape(1, WIDTH, GRID, GRID), self.real)
         size = self.op("Concat", self.integers(1, WIDTH), self.op("Shape", patches, start=2), axis=0)
         placed = self.op("Add", patches, self.op("Resize", position, "", "", size, mode="linear"))
-        return self.op("Transpose", self.op("Reshape", placed, self.integers(0, WIDTH, -1)), perm=[0, 2, 1])
+        return self.flip(self.op("Reshape", placed, self.integers(0, WIDTH, -1)))
 
     def pool(self, tokens: str) -> str:
         one_a_picture = self.op("Shape", self.mean(tokens))
@@ -101,8 +132,8 @@ class _Encoder(Graph):
             "LayerNormalization", tokens, self.constant(np.ones(WIDTH), self.real), epsilon=EPSILON
         )
 
-    def mean(self, tokens: str) -> str:
-        return self.op("ReduceMean", tokens, self.integers(1))
+    def mean(self, tokens: str, axis: int = 1) -> str:
+        return self.op("ReduceMean", tokens, self.integers(axis))
 
     def weight(self, name: str) -> str:
         return self.constant(self.weights[name], self.real)

@@ -11,10 +11,12 @@ from synthsift.inference.siglip import (
     EPSILON,
     FEATURES,
     GRID,
+    MERGING,
     PATCH,
     TAPPED_LAYERS,
     WIDTH,
 )
+from synthsift.training.merging import merge, standardise
 
 RANK = 32
 VIEWS = ("glance", "whole", "crop", "face")
@@ -72,11 +74,15 @@ class Encoder(nn.Module):
         return {name: tensor[0].numpy(force=True) for name, tensor in self.heads.state_dict().items()}
 
 
-def features(weights: Weights, pixels: Tensor) -> Tensor:
-    """The function that inference/siglip_graph.py writes as ONNX."""
+def features(weights: Weights, pixels: Tensor, attended: list[Tensor] | None = None) -> Tensor:
+    """The function that inference/siglip_graph.py writes as ONNX. `attended` collects each layer's tokens."""
 
     def linear(tokens: Tensor, layer: str) -> Tensor:
-        return functional.linear(tokens, weights[f"{layer}.weight"], weights[f"{layer}.bias"])
+        name = f"{layer}.weight"
+        product = functional.linear(tokens, weights[name], weights[f"{layer}.bias"])
+        if f"{name}.left" in weights:
+            return product + tokens @ weights[f"{name}.right"].T @ weights[f"{name}.left"].T
+        return product
 
     def norm(tokens: Tensor, layer: str) -> Tensor:
         return functional.layer_norm(
@@ -93,21 +99,25 @@ def features(weights: Weights, pixels: Tensor) -> Tensor:
     position = functional.interpolate(position, (rows, columns), mode="bilinear").flatten(2).mT.contiguous()
     scaled = patches.reshape(count, rows * columns, -1) / 127.5 - 1
     tokens = linear(scaled.to(position.dtype), "patch") + position
-    taps = []
+    taps, sizes = [], torch.ones_like(tokens[..., :1])
     for layer in range(DEPTH):
         normed = norm(tokens, f"{layer}.norm1")
         tokens = tokens + linear(
             _attend(*(linear(normed, f"{layer}.{part}") for part in "qkv")), f"{layer}.out"
         )
+        if attended is not None:
+            attended.append(tokens)
+        if (importance := weights.get(f"{MERGING}{layer}.importance")) is not None:
+            tokens, sizes = merge(tokens, sizes, importance, weights[f"{MERGING}{layer}.keep"])
         tokens = tokens + feed_forward(tokens, str(layer))
         if layer in TAPPED_LAYERS:
-            taps.append(_standardise(tokens).mean(1))
+            taps.append((sizes * standardise(tokens)).sum(1) / sizes.sum(1))
     tokens = norm(tokens, "norm")
     keys, values = linear(tokens, "pool.k"), linear(tokens, "pool.v")
     query = weights["pool.query"].repeat(count, 1, 1)
     pooled = linear(_attend(query, keys, values), "pool.out")
     pooled = (pooled + feed_forward(pooled, "pool"))[:, 0]
-    return torch.cat([_standardise(part.float()) for part in (pooled, *taps)], 1)
+    return torch.cat([standardise(part.float()) for part in (pooled, *taps)], 1)
 
 
 def _attend(*query_key_value: Tensor) -> Tensor:
@@ -115,7 +125,3 @@ def _attend(*query_key_value: Tensor) -> Tensor:
         torch.unflatten(part, 2, (ATTENTION_HEADS, -1)).transpose(1, 2) for part in query_key_value
     )
     return functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
-
-
-def _standardise(tokens: Tensor) -> Tensor:
-    return functional.layer_norm(tokens, [WIDTH], eps=EPSILON)

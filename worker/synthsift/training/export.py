@@ -26,7 +26,7 @@ FLOAT_CONVOLUTIONS = 11
 def export_detector(detector: Detector, target: Path) -> None:
     example = torch.zeros(1, 3, CANVAS, CANVAS)
     free = {2: 32 * torch.export.Dim("rows", min=2), 3: 32 * torch.export.Dim("columns", min=2)}
-    onnx.save(_to_onnx(AsYuNet(detector).eval(), example, free, "input", AsYuNet.NAMES), target)
+    onnx.save(to_onnx(AsYuNet(detector).eval(), example, free, "input", AsYuNet.NAMES), target)
 
 
 def export_resnet(weights: Path, patches: list[Pixels], target: Path) -> None:
@@ -37,7 +37,7 @@ def export_resnet(weights: Path, patches: list[Pixels], target: Path) -> None:
     # With the gain in the first layer, the network takes the filter's output as it is.
     network.resnet.get_parameter("conv1.weight").data *= network.gain
     residuals = [network.residual(torch.tensor(patch).permute(2, 0, 1)[None].float()) for patch in patches]
-    model = _to_onnx(network.resnet, torch.cat(residuals[:2]), {0: "batch"}, "residual", ["logit"])
+    model = to_onnx(network.resnet, torch.cat(residuals[:2]), {0: "batch"}, "residual", ["logit"])
     convolutions = [index for index, node in enumerate(model.graph.node) if node.op_type == "Conv"]
     early = [node.name for node in model.graph.node[: convolutions[FLOAT_CONVOLUTIONS]]]
     logging.getLogger().setLevel(logging.ERROR)
@@ -65,7 +65,7 @@ class _Calibration:
         return None if residual is None else {"residual": residual.contiguous().numpy()}
 
 
-def _to_onnx(
+def to_onnx(
     network: torch.nn.Module, example: torch.Tensor, free: dict[int, Any], name: str, outputs: Sequence[str]
 ) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

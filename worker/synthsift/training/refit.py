@@ -1,6 +1,5 @@
 """Adapts a bundle to the user's own files without touching its networks. Needs no torch, and no GPU."""
 
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 from sklearn.linear_model import Ridge
 
-from synthsift.bundle import FILES, HEADS, Bundle, Tensors, digest
+from synthsift.bundle import HEADS, Bundle, Tensors, digest
 from synthsift.errors import SynthsiftError
 from synthsift.frames import patch
 from synthsift.inference.backend import F2C_SIDE, Backend, open_backend
@@ -38,7 +37,7 @@ def refit_gmm(job: Job, base: Bundle) -> Bundle:
     usable = np.array([vector for vector in vectors if np.isfinite(vector).all()])
     if len(usable) < MIN_EXAMPLES:
         raise SynthsiftError(f"the GMM needs {MIN_EXAMPLES} colour pictures or more, and got {len(usable)}")
-    _copy(base, job)
+    base.copy_files(job.out)
     save_fssf(base.fssf | fit_gmm("scene", usable), job.out)
     return Bundle.seal(job.out, base.calibration)
 
@@ -69,7 +68,7 @@ def refit_heads(job: Job, base: Bundle, cores: int) -> Bundle:
             heads |= _refit_head(
                 view, np.stack([encoded[index][view] for index in present]), present, table, base
             )
-    _copy(base, job)
+    base.copy_files(job.out)
     save_file(heads, job.out / HEADS)
     return assemble(job, table)
 
@@ -112,8 +111,3 @@ def _refit_head(
     table.loc[rows, view] = held_out
     changes = dict(zip((f"{view}.weight", f"{view}.bias"), correction(np.ones(len(rows), bool)), strict=True))
     return {name: np.asarray(base.heads[name] + change, np.float32) for name, change in changes.items()}
-
-
-def _copy(base: Bundle, job: Job) -> None:
-    for name in FILES:
-        shutil.copyfile(base.folder / name, job.out / name)

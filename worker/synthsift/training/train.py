@@ -12,6 +12,7 @@ from synthsift.inference.hub import RESNET50, SIGLIP
 from synthsift.inference.siglip import tower
 from synthsift.training.assemble import Job, assemble
 from synthsift.training.detector import train_detector
+from synthsift.training.distil import distil
 from synthsift.training.export import export_detector, export_resnet
 from synthsift.training.networks import RESNET_WEIGHTS, train_networks
 from synthsift.training.schedule import Recipe
@@ -24,6 +25,12 @@ DETECTOR_STEPS_A_STEP = 4
 
 
 def train(job: Job, recipe: Recipe, new_detector: bool) -> Bundle:
+    teacher = replace(job, out=job.work / "teacher")
+    teacher.out.mkdir(exist_ok=True)
+    return distil(job, _train_teacher(teacher, recipe, new_detector), recipe)
+
+
+def _train_teacher(job: Job, recipe: Recipe, new_detector: bool) -> Bundle:
     pictures, work, say = job.pictures, job.work, job.say
     if not (work / HELD_OUT).exists():
         pretrained = tower(SIGLIP.load(job.settings.models.folder)), RESNET50.load(None)

@@ -1,0 +1,129 @@
+"""Halves the encoder's work: a bundle teaches a copy of itself that merges tokens."""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from safetensors.numpy import load_file, save_file
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.utils.data import Dataset
+
+from synthsift.bundle import ADAPTER, Bundle, Tensors
+from synthsift.errors import SynthsiftError
+from synthsift.inference.backend import Backend
+from synthsift.inference.hub import SIGLIP
+from synthsift.inference.local import LocalBackend
+from synthsift.inference.siglip import DEPTH, MERGING, adapted, tower
+from synthsift.training.assemble import Job
+from synthsift.training.batches import Fold, load_ahead
+from synthsift.training.encoder import Weights, features
+from synthsift.training.merging import ImportanceFit
+from synthsift.training.schedule import Recipe, Schedule
+
+KEEP = 0.85
+MERGING_LAYERS = range(1, DEPTH - 1)
+FIXED_BLOCKS = ("patch", "0", "1", "2")
+"""They see nearly every token, so they have little to relearn and are the dearest to train."""
+SCENES, FACES = 10, 4
+"""In one step."""
+IMPORTANCE_STEPS = 16
+PEAK_RATE = 1e-4
+FEATURE_WEIGHT = 10.0
+LABEL_PULL = 1.5
+"""How far, in log-odds, a label moves the target where the teacher is surely wrong."""
+
+Lesson = dict[str, tuple[Tensor, Tensor, Tensor]]
+"""For each view: the pictures, whether each is fake, and the teacher's features."""
+
+
+class Lessons(Dataset[Lesson]):
+    """Indexed by step, which is also the seed."""
+
+    def __init__(self, job: Job, teacher: Bundle) -> None:
+        self.pictures, self.teacher, self.settings = Fold(job.pictures), teacher, job.settings.models
+
+    @cached_property
+    def backend(self) -> Backend:
+        """Opened by each loading process: threads do not survive a fork."""
+        return LocalBackend(self.teacher, self.settings, 1)
+
+    def __getitem__(self, step: int) -> Lesson:
+        lesson = {}
+        for view, (pixels, fake) in self.draw(step).items():
+            lesson[view] = pixels, fake, torch.tensor(self.backend.infer("siglip", pixels.numpy()))
+        return lesson
+
+    def draw(self, step: int) -> dict[str, tuple[Tensor, Tensor]]:
+        rng, drawn = np.random.default_rng(step), {}
+        for view, draw, count in (
+            ("whole", self.pictures.scene, SCENES),
+            ("face", self.pictures.face, FACES),
+        ):
+            fake = np.arange(count) % 2 == 1
+            drawn[view] = torch.tensor(np.stack([draw(each, rng)[view] for each in fake])), torch.tensor(fake)
+        return drawn
+
+
+def distil(job: Job, teacher: Bundle, recipe: Recipe) -> Bundle:
+    """The student learns the teacher's own log-odds, so the heads and the calibration carry over."""
+    adapter = load_file(teacher.folder / ADAPTER)
+    if any(name.startswith(MERGING) for name in adapter):
+        raise SynthsiftError(f"the bundle {teacher.version} is distilled already")
+    published, lessons = tower(SIGLIP.load(job.settings.models.folder)), Lessons(job, teacher)
+
+    def on_device(tensors: Tensors) -> Weights:
+        return {name: torch.tensor(tensor, device=recipe.device).float() for name, tensor in tensors.items()}
+
+    heads = on_device(teacher.heads)
+    job.say("finding the tokens that matter")
+    steps = min(IMPORTANCE_STEPS, recipe.steps)
+    adapter |= _fit_merging(on_device(adapted(published, adapter)), heads, lessons, steps)
+    own = on_device({name: tensor for name, tensor in adapter.items() if _is_trained(name)})
+    weights = on_device(adapted(published, {name: adapter[name] for name in adapter.keys() - own.keys()}))
+    parameters = nn.ParameterList(own.values())
+    weights |= zip(own, parameters, strict=True)
+    optimiser = torch.optim.AdamW(parameters, betas=(0.9, 0.99), weight_decay=0, fused=True)
+    schedule = Schedule(recipe, job.work / "distil.pt", [parameters, optimiser], job.say)
+    for lesson, rate in schedule.run(load_ahead(lessons, schedule.remaining, recipe.workers)):
+        loss = _loss(weights, heads, lesson)
+        torch.autograd.backward(loss)
+        nn.utils.clip_grad_norm_(parameters, 2)
+        optimiser.param_groups[0]["lr"] = PEAK_RATE * rate
+        optimiser.step()
+        optimiser.zero_grad()
+        schedule.loss = loss.detach()
+    teacher.copy_files(job.out)
+    save_file(adapter | {name: weights[name].half().numpy(force=True) for name in own}, job.out / ADAPTER)
+    return Bundle.seal(job.out, teacher.calibration)
+
+
+def _is_trained(name: str) -> bool:
+    return name.endswith((".left", ".right")) and name.partition(".")[0] not in FIXED_BLOCKS
+
+
+def _fit_merging(weights: Weights, heads: Weights, lessons: Lessons, steps: int) -> Tensors:
+    fits = {layer: ImportanceFit() for layer in MERGING_LAYERS}
+    position = weights["position"].requires_grad_()  # Otherwise no token would have a gradient.
+    for step in range(steps):
+        for view, (pixels, _) in lessons.draw(step).items():
+            attended: list[Tensor] = []
+            logits = features(weights, pixels.to(position.device), attended) @ heads[f"{view}.weight"]
+            tokens = [attended[layer] for layer in fits]
+            gradients = torch.autograd.grad(logits.sum(), tokens)
+            for fit, own, gradient in zip(fits.values(), tokens, gradients, strict=True):
+                fit.add(own.detach(), gradient)
+    importance = {f"{MERGING}{layer}.importance": fit.solve().numpy() for layer, fit in fits.items()}
+    return importance | {f"{MERGING}{layer}.keep": np.array([KEEP], np.float32) for layer in fits}
+
+
+def _loss(weights: Weights, heads: Weights, lesson: Lesson) -> Tensor:
+    losses = []
+    for view, tensors in lesson.items():
+        weight, bias = heads[f"{view}.weight"], heads[f"{view}.bias"]
+        pixels, fake, taught = (tensor.to(weight.device) for tensor in tensors)
+        gap = features(weights, pixels) - taught
+        pull = LABEL_PULL * (fake.float() - (taught @ weight + bias).sigmoid())
+        on_logits = functional.smooth_l1_loss(gap @ weight, pull, reduction="none")
+        losses.append(on_logits + FEATURE_WEIGHT * gap.square().mean(1))
+    return torch.cat(losses).mean()
