@@ -29,7 +29,7 @@ lint: $(VENV)/.dev
 chaos: $(VENV)/.base
 	@exec $(BIN)/python -m ops.chaos $(ARGS)
 
-bench: $(VENV)/.dev
+bench: $(VENV)/.bench
 	@$(BIN)/python -m benchmarks $(ARGS)
 
 clean:
@@ -51,3 +51,8 @@ $(VENV)/.dev: pyproject.toml | $(BIN)/uv
 	@echo "Installing synthsift with its train and dev extras" >&2
 	@$(call install,$(EXTRAS))
 	@touch $@ $(VENV)/.base
+
+$(VENV)/.bench: $(VENV)/.dev
+	@echo "Installing the benchmarks' rivals" >&2
+	@$(call install,.[bench])
+	@touch $@

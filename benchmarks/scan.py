@@ -1,53 +1,65 @@
-"""`synthsift scan` from a cold process: start-up, uploads a second, and the cost of each stage."""
+"""`synthsift scan` beside the plain build and the tuned peer, on the same cores and files, with no cache."""
 
 import argparse
-import os
-import subprocess
-import sys
+import statistics
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import closing
-from itertools import cycle, islice
 from pathlib import Path
 
-from rich.console import Console
-from rich.table import Table
-
-from ops.samples import make_samples
-from synthsift.cli.files import walk
+from benchmarks import uploads
+from benchmarks.peer import Peer
+from benchmarks.plain import Plain
 from synthsift.host import usable_cores
 from synthsift.metrics import STAGE_SECONDS
 from synthsift.pipeline import Pipeline
 from synthsift.settings import load_settings
 
+ROUNDS = 3
+"""`scan` and the peer take turns, and the median counts. The plain build is slow, and runs once."""
+
 
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="benchmarks scan", description=__doc__)
-    parser.add_argument("--media", type=Path, help="a file or folder; by default the sample images")
-    parser.add_argument("--uploads", type=int, default=100)
-    options = parser.parse_args(argv)
+    uploads.add_options(parser)
     with tempfile.TemporaryDirectory(prefix="synthsift-bench-") as scratch:
-        samples = (path for path in make_samples(Path(scratch)) if path.suffix == ".jpg")
-        files = list(islice(cycle(walk([options.media]) if options.media else samples), options.uploads))
-        seconds("scan", files[0])  # The first run may download and build the models.
-        one = min(seconds("scan", files[0]) for _ in range(3))
-        figures = {
-            "--help, s": min(seconds("--help") for _ in range(3)),
-            "one file from a cold process, s": one,
-            "uploads a second, after the first": (len(files) - 1) / (seconds("scan", *files) - one),
-            **{f"  {stage}, one at a time, mean ms": ms for stage, ms in stage_costs(files[::3]).items()},
-        }
-    table = Table("", "scan", title=f"{len(files)} uploads, no cache, {usable_cores()} cores")
-    for name, figure in figures.items():
-        table.add_row(name, f"{figure:.2f}")
-    Console().print(table)
+        images, videos = uploads.choose(parser.parse_args(argv), Path(scratch))
+        print(f"{len(images)} images and {len(videos)} videos, on {usable_cores()} cores\n")
+        compare(images, videos)
+        first = (images or videos)[0]
+        print("\n| Start-up | Seconds |\n|---|--:|")
+        for title, arguments in ("`--help`", ["--help"]), ("`scan` of one file", ["scan", first]):
+            print(f"| {title} | {statistics.median(uploads.seconds(*arguments) for _ in range(5)):.2f} |")
+        if images:
+            print("\n| Stage, one image at a time | Mean ms |\n|---|--:|")
+            for stage, ms in stage_costs(images).items():
+                print(f"| `{stage}` | {ms:.1f} |")
 
 
-def seconds(*arguments: str | os.PathLike[str]) -> float:
+def compare(images: list[Path], videos: list[Path]) -> None:
+    plain, peer = Plain(), Peer()
+    print("| Uploads a second | `scan` | Plain build | `scan` / plain | Tuned peer | `scan` / peer |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for title, files in ("Images", images), ("Videos", videos):
+        if not files:
+            continue
+        rounds = [
+            (uploads.scan_rate(files), rate(peer.score, files) if files is images else 0)
+            for _ in range(ROUNDS)
+        ]
+        ours, peers = map(statistics.median, zip(*rounds, strict=True))
+        rivals = (rate(plain.score, files), peers)
+        cells = (f"{theirs:.2f} | {ours / theirs:.2f}" if theirs else " | " for theirs in rivals)
+        print(f"| {title} | {ours:.2f} | {' | '.join(cells)} |", flush=True)
+
+
+def rate(score: Callable[[list[Path]], None], files: list[Path]) -> float:
+    score(files[:1])
     start = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "synthsift", *arguments], stdout=subprocess.DEVNULL, check=True)
-    return time.perf_counter() - start
+    score(files)
+    return len(files) / (time.perf_counter() - start)
 
 
 def stage_costs(files: list[Path]) -> dict[str, float]:

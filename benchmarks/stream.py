@@ -6,19 +6,15 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
-from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
-from rich.console import Console
-from rich.table import Table
 
+from benchmarks import uploads
 from ops.run import lines
-from ops.samples import make_samples
 from ops.stack.kafka import Kafka
 from ops.stack.triton import Triton
 from ops.stack.worker import Worker
-from synthsift.cli.files import walk
 from synthsift.events import Label, Upload
 from synthsift.host import usable_cores
 from synthsift.settings import Settings, load_settings
@@ -31,29 +27,30 @@ WARM_UP = 8
 
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="benchmarks stream", description=__doc__)
-    parser.add_argument("--media", type=Path, help="a file or folder; by default the sample images")
-    parser.add_argument("--uploads", type=int, default=100, help="for throughput; half as many for latency")
+    uploads.add_options(parser)
     parser.add_argument("--backend", choices=BACKENDS, action="append")
     options = parser.parse_args(argv)
     with tempfile.TemporaryDirectory(prefix="synthsift-bench-") as scratch:
         folder = Path(scratch)
-        if options.media:
-            files = [path.resolve() for path in walk([options.media])]
-        else:
-            files = [path.resolve() for path in make_samples(folder / "samples") if path.suffix == ".jpg"]
+        images, videos = uploads.choose(options, folder)
+        files = images or videos
+        scan_rate = uploads.scan_rate(files)
         with Kafka(folder / "kafka") as kafka:
             results = {
-                backend: measure(backend, kafka, files, options.uploads, folder)
+                backend: measure(backend, kafka, files, scan_rate, folder)
                 for backend in options.backend or BACKENDS
             }
-    cores = usable_cores()
-    table = Table("", *results, title=f"{options.uploads} uploads, no cache, {cores} cores for everything")
+    print(
+        f"\n{len(files)} uploads, on {usable_cores()} cores for everything; `scan` does {scan_rate:.2f} a second"
+    )
+    print(f"\n| `run` | {' | '.join(results)} |\n|---|{'--:|' * len(results)}")
     for figure in next(iter(results.values())):
-        table.add_row(figure, *(f"{figures[figure]:.1f}" for figures in results.values()))
-    Console().print(table)
+        print(f"| {figure} |", *(f"{figures[figure]:.1f} |" for figures in results.values()))
 
 
-def measure(backend: str, kafka: Kafka, files: list[Path], count: int, folder: Path) -> dict[str, float]:
+def measure(
+    backend: str, kafka: Kafka, files: list[Path], scan_rate: float, folder: Path
+) -> dict[str, float]:
     with Triton(folder / "triton") if backend == "triton" else nullcontext() as triton:
         values = {
             "kafka": {"bootstrap_servers": kafka.bootstrap, "group": backend},
@@ -67,32 +64,32 @@ def measure(backend: str, kafka: Kafka, files: list[Path], count: int, folder: P
             closing(read_from_start(settings.kafka, settings.topics.labels)) as consumer,
         ):
             labels = lines(consumer, [kafka, worker], {"a benchmark upload"})
-            send("warm", files, WARM_UP, None, settings, labels)
-            sent, labelled = send("full", files, count, None, settings, labels)
-            throughput = count / (labelled.max() - sent.min())
+            send("warm", files[:WARM_UP], None, settings, labels)
+            sent, labelled = send("full", 2 * files, None, settings, labels)
+            throughput = len(sent) / (labelled.max() - sent.min())
             before = stage_totals(worker)
-            sent, labelled = send("half", files, max(count // 2, 1), throughput / 2, settings, labels)
+            sent, labelled = send("half", files, throughput / 2, settings, labels)
             after = stage_totals(worker)
-    median, slow = np.percentile(labelled - sent, [50, 95]) * 1000
-    stages = {f"  {stage}, mean ms": (after[stage] - before[stage]) * 1000 / len(sent) for stage in after}
+    median, slow = np.percentile(labelled - sent, [50, 99]) * 1000
+    stages = {f"`{stage}`, mean ms": (after[stage] - before[stage]) * 1000 / len(sent) for stage in after}
     return {
-        "uploads a second": throughput,
-        "upload to label at half load, median ms": median,
-        "upload to label at half load, 95th percentile ms": slow,
+        "Uploads a second": throughput,
+        "Of `scan`'s rate, %": 100 * throughput / scan_rate,
+        "Upload to label at half load, median ms": median,
+        "99th percentile, ms": slow,
         **stages,
     }
 
 
 def send(
-    phase: str, files: list[Path], count: int, rate: float | None, settings: Settings, labels: Iterator[str]
+    phase: str, files: list[Path], rate: float | None, settings: Settings, labels: Iterator[str]
 ) -> tuple[np.ndarray, np.ndarray]:
     """When each upload was handed to the producer, and when a consumer read its label."""
     sent, labelled = {}, {}
-    paths = islice(cycle(files), count)
-    uploads = [Upload(upload_id=f"{phase}-{number}", uri=path.as_uri()) for number, path in enumerate(paths)]
+    events = [Upload(upload_id=f"{phase}-{number}", uri=path.as_uri()) for number, path in enumerate(files)]
     with ThreadPoolExecutor(1) as pool:
-        submitting = pool.submit(list, submit(uploads, settings, rate))
-        while len(labelled) < count:
+        submitting = pool.submit(list, submit(events, settings, rate))
+        while len(labelled) < len(files):
             label = Label.model_validate_json(next(labels))
             if label.error:
                 raise RuntimeError(f"an error is not a result: {label.error}")
