@@ -30,7 +30,7 @@ SCENES, FACES = 10, 4
 IMPORTANCE_STEPS = 16
 PEAK_RATE = 1e-4
 FEATURE_WEIGHT = 10.0
-LABEL_PULL = 1.5
+LABEL_PULL = 1.0
 """How far, in log-odds, a label moves the target where the teacher is surely wrong."""
 
 Lesson = dict[str, tuple[Tensor, Tensor, Tensor]]

@@ -25,7 +25,7 @@ def merge(tokens: Tensor, sizes: Tensor, importance: Tensor, keep: Tensor) -> tu
 
 
 class ImportanceFit:
-    """A ridge regression from a token to the logarithm of its pull on the score, within its picture."""
+    """A ridge regression from a token to the logarithm of its squared pull on the score, within its picture."""
 
     RIDGE = 300.0
 
@@ -34,8 +34,8 @@ class ImportanceFit:
         self.correlation = torch.zeros(WIDTH, 1)
 
     def add(self, tokens: Tensor, gradients: Tensor) -> None:
-        pull = (tokens.square().sum(2, keepdim=True) * gradients.square().sum(2, keepdim=True)).sqrt()
-        pull = pull.clamp(min=1e-12).log()
+        pull = tokens.square().sum(2, keepdim=True) * gradients.square().sum(2, keepdim=True)
+        pull = pull.clamp(min=1e-24).log()
         inputs, targets = (
             (part - part.mean(1, keepdim=True)).flatten(0, 1).cpu() for part in (standardise(tokens), pull)
         )
