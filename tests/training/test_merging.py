@@ -17,7 +17,7 @@ def test_copies_are_merged_first_and_nothing_is_lost():
     distinct = random_tokens(1, 6)
     copies = [0, 1, 2, 3, 4, 5, 0, 0, 0, 2, 5, 5]
     tokens = distinct[:, copies] + 1e-3 * random_tokens(1, 12).flip(2)
-    merged, sizes = merge(tokens, torch.ones(1, 12, 1), NO_PREFERENCE, torch.tensor(0.5))
+    merged, sizes = merge(tokens, torch.ones(1, 12, 1), NO_PREFERENCE, torch.tensor(6))
     distances, places = torch.cdist(distinct, merged)[0].min(1)
     assert distances.max() < 0.1
     assert sizes[0, places, 0].round().tolist() == [4, 1, 2, 1, 1, 3]
@@ -26,7 +26,7 @@ def test_copies_are_merged_first_and_nothing_is_lost():
 def test_a_token_that_matters_comes_through_nearly_unchanged():
     tokens = random_tokens(1, 40)
     importance = 8 * standardise(tokens[0, 17:18]).T / WIDTH
-    merged, sizes = merge(tokens, torch.ones(1, 40, 1), importance, torch.tensor(0.1))
+    merged, sizes = merge(tokens, torch.ones(1, 40, 1), importance, torch.tensor(4))
     assert merged.shape == (1, 4, WIDTH) and sizes.sum() == pytest.approx(40)
     assert torch.cosine_similarity(merged[0], tokens[0, 17], dim=1).max() > 0.999
 

@@ -1,7 +1,7 @@
 """The adapted encoder as an ONNX graph, for any input size that is a multiple of the patch."""
 
 import numpy as np
-from onnx import ModelProto, TensorProto, helper
+from onnx import ModelProto, helper
 
 from synthsift.bundle import Tensors
 from synthsift.inference.backend import Precision
@@ -59,11 +59,8 @@ class _Encoder(Graph):
         among_heavier = op("Where", op("Greater", self.flip(mass), mass), cosines, self.number(-1))
         distance = op("Sub", self.number(1), op("ReduceMax", among_heavier, self.integers(2)))
         claim = op("Mul", mass, op("Pow", op("Max", distance, self.number(1e-4)), self.number(NOVELTY)))
-        count = op("Cast", op("Shape", tokens, start=1, end=2), to=TensorProto.FLOAT)
-        count = op(
-            "Ceil", op("Mul", count, self.constant(self.weights[f"{MERGING}{layer}.keep"], np.float32))
-        )
-        kept = self.indices_of_top(claim, op("Cast", count, to=TensorProto.INT64))
+        keep = self.integers(int(self.weights[f"{MERGING}{layer}.keep"].item()))
+        kept = self.indices_of_top(claim, op("Min", keep, op("Shape", tokens, start=1, end=2)))
         to_kept = op("GatherND", cosines, kept, batch_dims=1)
         homes = op("Softmax", op("Mul", to_kept, self.number(SHARPNESS)), axis=1)
         return self.weighted_means(op("Mul", homes, self.flip(mass)), tokens), op("MatMul", homes, sizes)

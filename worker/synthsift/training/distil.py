@@ -1,5 +1,9 @@
-"""Halves the encoder's work: a bundle teaches a copy of itself that merges tokens."""
+"""Cuts the encoder's work: a bundle teaches a copy of itself that merges tokens."""
 
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import closing
 from functools import cached_property
 
 import numpy as np
@@ -9,25 +13,30 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.data import Dataset
 
-from synthsift.bundle import ADAPTER, Bundle, Tensors
+from synthsift.bundle import ADAPTER, HEADS, Bundle, Tensors
 from synthsift.errors import SynthsiftError
+from synthsift.host import usable_cores
 from synthsift.inference.backend import Backend
 from synthsift.inference.hub import SIGLIP
 from synthsift.inference.local import LocalBackend
-from synthsift.inference.siglip import DEPTH, MERGING, adapted, tower
+from synthsift.inference.siglip import DEPTH, GRID, MERGING, adapted, tower
 from synthsift.training.assemble import Job
 from synthsift.training.batches import Fold, load_ahead
 from synthsift.training.encoder import Weights, features
 from synthsift.training.merging import ImportanceFit
 from synthsift.training.schedule import Recipe, Schedule
 
-KEEP = 0.85
+KEEP = 0.89
+"""Of a whole view's tokens, in each merging layer. A face has fewer, and so starts to merge later."""
+KEEP_IN_TRAINING = 0.85
+LEARNT_SHARE = 0.4
+"""Steps this small are noisy, and part of the way from the teacher beats all of it (arXiv:2109.01903)."""
 MERGING_LAYERS = range(1, DEPTH - 1)
 FIXED_BLOCKS = ("patch", "0", "1", "2")
 """They see nearly every token, so they have little to relearn and are the dearest to train."""
 SCENES, FACES = 10, 4
 """In one step."""
-IMPORTANCE_STEPS = 16
+MEASURING_STEPS = 16
 PEAK_RATE = 1e-4
 FEATURE_WEIGHT = 10.0
 LABEL_PULL = 1.0
@@ -66,7 +75,7 @@ class Lessons(Dataset[Lesson]):
 
 
 def distil(job: Job, teacher: Bundle, recipe: Recipe) -> Bundle:
-    """The student learns the teacher's own log-odds, so the heads and the calibration carry over."""
+    """The student learns the teacher's own log-odds, so the calibration carries over."""
     adapter = load_file(teacher.folder / ADAPTER)
     if any(name.startswith(MERGING) for name in adapter):
         raise SynthsiftError(f"the bundle {teacher.version} is distilled already")
@@ -75,34 +84,53 @@ def distil(job: Job, teacher: Bundle, recipe: Recipe) -> Bundle:
     def on_device(tensors: Tensors) -> Weights:
         return {name: torch.tensor(tensor, device=recipe.device).float() for name, tensor in tensors.items()}
 
-    heads = on_device(teacher.heads)
+    heads, measuring = on_device(teacher.heads), min(MEASURING_STEPS, recipe.steps)
     job.say("finding the tokens that matter")
-    steps = min(IMPORTANCE_STEPS, recipe.steps)
-    adapter |= _fit_merging(on_device(adapted(published, adapter)), heads, lessons, steps)
+    adapter |= _fit_importance(on_device(adapted(published, adapter)), heads, lessons, measuring)
     own = on_device({name: tensor for name, tensor in adapter.items() if _is_trained(name)})
-    weights = on_device(adapted(published, {name: adapter[name] for name in adapter.keys() - own.keys()}))
-    parameters = nn.ParameterList(own.values())
-    weights |= zip(own, parameters, strict=True)
+    fixed = {name: adapter[name] for name in adapter.keys() - own.keys()} | _keeping(KEEP_IN_TRAINING)
+    for name, learnt in _learn(
+        own, on_device(adapted(published, fixed)), heads, lessons, job, recipe
+    ).items():
+        adapter[name] = own[name].lerp(learnt, LEARNT_SHARE).half().numpy(force=True)
+    teacher.copy_files(job.out)
+    save_file(adapter | _keeping(KEEP), job.out / ADAPTER)
+    unseen = load_ahead(lessons, range(recipe.steps, recipe.steps + measuring), recipe.workers)
+    save_file(_recentred_heads(Bundle.seal(job.out, teacher.calibration), unseen, job), job.out / HEADS)
+    return Bundle.seal(job.out, teacher.calibration)
+
+
+def _keeping(share: float) -> Tensors:
+    counts, count = {}, GRID**2
+    for layer in MERGING_LAYERS:
+        count = math.ceil(share * count)
+        counts[f"{MERGING}{layer}.keep"] = np.array([count], np.float32)
+    return counts
+
+
+def _learn(
+    own: Weights, fixed: Weights, heads: Weights, lessons: Lessons, job: Job, recipe: Recipe
+) -> Weights:
+    parameters = nn.ParameterList(tensor.clone() for tensor in own.values())
+    learnt: Weights = dict(zip(own, parameters, strict=True))
     optimiser = torch.optim.AdamW(parameters, betas=(0.9, 0.99), weight_decay=0, fused=True)
     schedule = Schedule(recipe, job.work / "distil.pt", [parameters, optimiser], job.say)
     for lesson, rate in schedule.run(load_ahead(lessons, schedule.remaining, recipe.workers)):
-        loss = _loss(weights, heads, lesson)
+        loss = _loss(fixed | learnt, heads, lesson)
         torch.autograd.backward(loss)
         nn.utils.clip_grad_norm_(parameters, 2)
         optimiser.param_groups[0]["lr"] = PEAK_RATE * rate
         optimiser.step()
         optimiser.zero_grad()
         schedule.loss = loss.detach()
-    teacher.copy_files(job.out)
-    save_file(adapter | {name: weights[name].half().numpy(force=True) for name in own}, job.out / ADAPTER)
-    return Bundle.seal(job.out, teacher.calibration)
+    return learnt
 
 
 def _is_trained(name: str) -> bool:
     return name.endswith((".left", ".right")) and name.partition(".")[0] not in FIXED_BLOCKS
 
 
-def _fit_merging(weights: Weights, heads: Weights, lessons: Lessons, steps: int) -> Tensors:
+def _fit_importance(weights: Weights, heads: Weights, lessons: Lessons, steps: int) -> Tensors:
     fits = {layer: ImportanceFit() for layer in MERGING_LAYERS}
     position = weights["position"].requires_grad_()  # Otherwise no token would have a gradient.
     for step in range(steps):
@@ -113,8 +141,21 @@ def _fit_merging(weights: Weights, heads: Weights, lessons: Lessons, steps: int)
             gradients = torch.autograd.grad(logits.sum(), tokens)
             for fit, own, gradient in zip(fits.values(), tokens, gradients, strict=True):
                 fit.add(own.detach(), gradient)
-    importance = {f"{MERGING}{layer}.importance": fit.solve().numpy() for layer, fit in fits.items()}
-    return importance | {f"{MERGING}{layer}.keep": np.array([KEEP], np.float32) for layer in fits}
+    return {f"{MERGING}{layer}.importance": fit.solve().numpy() for layer, fit in fits.items()}
+
+
+def _recentred_heads(student: Bundle, lessons: Iterable[Lesson], job: Job) -> Tensors:
+    """As served, in int8. A drift towards fake would put more real pictures over the teacher's thresholds."""
+    gaps, heads = defaultdict(list), dict(student.heads)
+    with closing(LocalBackend(student, job.settings.models, usable_cores())) as backend:
+        for lesson in lessons:
+            for view, (pixels, _, taught) in lesson.items():
+                gaps[view].append(backend.infer("siglip", pixels.numpy()) - taught.numpy())
+    for view, parts in gaps.items():
+        gap = np.concatenate(parts) @ heads[f"{view}.weight"]
+        job.say(f"{view}: log-odds differ from the teacher's by {gap.mean():+.2f} ± {gap.std():.2f}")
+        heads[f"{view}.bias"] = np.asarray(heads[f"{view}.bias"] - gap.mean())
+    return heads
 
 
 def _loss(weights: Weights, heads: Weights, lesson: Lesson) -> Tensor:

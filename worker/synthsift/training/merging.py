@@ -11,14 +11,14 @@ from synthsift.inference.siglip import EPSILON, NOVELTY, SHARPNESS, WIDTH
 
 
 def merge(tokens: Tensor, sizes: Tensor, importance: Tensor, keep: Tensor) -> tuple[Tensor, Tensor]:
-    """`sizes` counts the patches in each token, and `keep` is the share of tokens that stay."""
+    """`sizes` counts the patches in each token, and `keep` the tokens that may stay."""
     standard = standardise(tokens.detach())
     mass = (standard @ importance).softmax(1) * sizes
     centred = standardise(standard - standard.mean(1, keepdim=True))
     cosines = centred @ centred.mT / WIDTH
     distance = 1 - cosines.where(mass.mT > mass, -1).amax(2, keepdim=True)
     claim = mass * distance.clamp(min=1e-4) ** NOVELTY
-    kept = claim.topk(int((tokens.shape[1] * keep).ceil()), 1).indices
+    kept = claim.topk(min(int(keep), tokens.shape[1]), 1).indices
     homes = (SHARPNESS * cosines.take_along_dim(kept, 1)).softmax(1)
     weights = homes * mass.mT
     return weights / weights.sum(2, keepdim=True) @ tokens, homes @ sizes
