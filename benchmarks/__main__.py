@@ -5,7 +5,7 @@ import pkgutil
 import sys
 from pathlib import Path
 
-BY_DEFAULT = ("scan", "stream")
+BY_DEFAULT = ("scan", "floors", "stream")
 
 if __name__ == "__main__":
     known = [

@@ -69,7 +69,11 @@ def main(argv: list[str] | None = None) -> None:
         )
 
     merged = adapted(tower(SIGLIP.load(settings.folder)), load_file(bundle.folder / ADAPTER))
-    weights = {name: torch.tensor(tensor).cuda().half() for name, tensor in merged.items()}
+    # A count is read by Python, which would wait for the GPU if it lay there.
+    weights = {
+        name: torch.tensor(tensor, device="cpu" if name.endswith(".keep") else "cuda").half()
+        for name, tensor in merged.items()
+    }
     resnet = ResidualNet({}, F2C_SIDE, PAPER_KERNEL).cuda().eval()
 
     def graphs(count: int) -> None:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import timm
 import torch
-from transformers import SiglipVisionModel
+from transformers import SiglipVisionModel, logging
 
 from synthsift.inference.f2c_graph import PAPER_KERNEL, frequency_weights
 from synthsift.inference.hub import SIGLIP
@@ -18,6 +18,8 @@ FRAMES = 8
 
 class Plain:
     def __init__(self) -> None:
+        logging.set_verbosity_error()  # It would list every weight of the text tower as unused.
+        logging.disable_progress_bar()
         self.resnet = timm.create_model("resnet50", num_classes=1).eval()
         self.siglip = SiglipVisionModel.from_pretrained(SIGLIP.repository, revision=SIGLIP.revision).eval()
         self.weights = frequency_weights(SIDE, PAPER_KERNEL)
