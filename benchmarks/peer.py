@@ -14,7 +14,7 @@ from synthsift.inference.session import open_session
 MODEL, REVISION = "google/vit-base-patch16-224", "3f49326eb077187dfe1c2a2bb15fbd74e6ab91e3"
 SIDE = 224
 BATCH = 2
-"""With one runner a core. That beats larger batches, and one runner on all cores."""
+"""With one runner a core. On a CPU, larger batches are no quicker."""
 
 
 class Peer:

@@ -30,7 +30,7 @@ KEEP = 0.89
 """Of a whole view's tokens, in each merging layer. A face has fewer, and so starts to merge later."""
 KEEP_IN_TRAINING = 0.85
 LEARNT_SHARE = 0.4
-"""Steps this small are noisy, and part of the way from the teacher beats all of it (arXiv:2109.01903)."""
+"""Batches this small are noisy, and part of the way from the teacher beats all of it (arXiv:2109.01903)."""
 MERGING_LAYERS = range(1, DEPTH - 1)
 FIXED_BLOCKS = ("patch", "0", "1", "2")
 """They see nearly every token, so they have little to relearn and are the dearest to train."""
