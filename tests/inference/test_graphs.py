@@ -2,6 +2,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from onnxruntime import SessionOptions
 from safetensors.numpy import load_file, save_file
 from sklearn.datasets import load_sample_images
 
@@ -11,6 +12,7 @@ from synthsift.frames import resize
 from synthsift.inference import graphs
 from synthsift.inference.hub import SIGLIP
 from synthsift.inference.local import LocalBackend
+from synthsift.inference.session import Session, open_session
 from synthsift.inference.siglip import adapted, tower
 from synthsift.settings.models import ModelSettings
 from synthsift.signals.semantic import head
@@ -53,6 +55,20 @@ def test_each_precision_gives_nearly_the_same_log_odds(exact, offline, precision
     logits, expected = (head(BUNDLE.heads, "whole", vectors) for vectors in (features, exact[0]))
     np.testing.assert_allclose(logits, expected, atol=tolerance)
     np.testing.assert_allclose(f2c, exact[1], atol=tolerance)
+
+
+@pytest.mark.parametrize("side", [224, 192])
+def test_features_are_the_same_in_any_batch_and_on_any_number_of_threads(side):
+    path = graphs.graph_files(BUNDLE, ModelSettings(), "int8")["siglip"]
+    views = np.stack([resize(photo[turn * 20 :], side, side) for photo in PHOTOS for turn in range(2)])
+    alone, options = open_session(path), SessionOptions()
+    expected = np.concatenate([alone.run(None, {"pixels": view[None]})[0] for view in views])
+    options.intra_op_num_threads = 3
+    for session in alone, Session(path, options):
+        for count in 1, 3, 4:
+            np.testing.assert_allclose(
+                session.run(None, {"pixels": views[:count]})[0], expected[:count], atol=1e-4
+            )
 
 
 def test_an_offline_folder_never_turns_to_the_hub(tmp_path):

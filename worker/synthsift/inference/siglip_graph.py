@@ -37,7 +37,7 @@ class _Encoder(Graph):
 
     def build(self) -> ModelProto:
         tokens, taps = self.embed(), []
-        sizes = self.op("Expand", self.number(1), self.op("Shape", self.mean(tokens, axis=2)))
+        sizes = self.ones(tokens)
         for layer in range(DEPTH):
             qkv = self.linears(self.norm(tokens, f"{layer}.norm1"), *(f"{layer}.{part}" for part in "qkv"))
             tokens = self.op("Add", tokens, *self.linears(self.attend(*qkv), f"{layer}.out"))
@@ -66,8 +66,13 @@ class _Encoder(Graph):
         return self.weighted_means(op("Mul", homes, self.flip(mass)), tokens), op("MatMul", homes, sizes)
 
     def weighted_means(self, weights: str, tokens: str) -> str:
-        shares = self.op("Div", weights, self.op("ReduceSum", weights, self.integers(2)))
+        """All by MatMul. ReduceSum's order of adding changes with the batch, and int8 blows its last bit up."""
+        shares = self.op("Div", weights, self.op("MatMul", weights, self.ones(tokens)))
         return self.op("MatMul", shares, tokens)
+
+    def ones(self, tokens: str) -> str:
+        shape = self.op("Concat", self.op("Shape", tokens, end=2), self.integers(1), axis=0)
+        return self.op("Expand", self.number(1), shape)
 
     def flip(self, matrices: str) -> str:
         return self.op("Transpose", matrices, perm=[0, 2, 1])
@@ -84,7 +89,7 @@ class _Encoder(Graph):
         return self.flip(self.op("Reshape", placed, self.integers(0, WIDTH, -1)))
 
     def pool(self, tokens: str) -> str:
-        one_a_picture = self.op("Shape", self.mean(tokens))
+        one_a_picture = self.op("Concat", self.op("Shape", tokens, end=1), self.integers(1, WIDTH), axis=0)
         query = self.op("Expand", self.weight("pool.query"), one_a_picture)
         (pooled,) = self.linears(self.attend(query, *self.linears(tokens, "pool.k", "pool.v")), "pool.out")
         return self.op("Add", pooled, self.feed_forward(pooled, "pool"))
@@ -129,8 +134,8 @@ class _Encoder(Graph):
             "LayerNormalization", tokens, self.constant(np.ones(WIDTH), self.real), epsilon=EPSILON
         )
 
-    def mean(self, tokens: str, axis: int = 1) -> str:
-        return self.op("ReduceMean", tokens, self.integers(axis))
+    def mean(self, tokens: str) -> str:
+        return self.weighted_means(self.flip(self.ones(tokens)), tokens)
 
     def weight(self, name: str) -> str:
         return self.constant(self.weights[name], self.real)
