@@ -12,6 +12,7 @@ from synthsift.inference.session import Session, open_session
 SEARCH_SIDE = 640
 """At this size a face of 50 px in 1080p video still covers two of the detector's finest cells."""
 STRIDES = (8, 16, 32)
+OUTPUTS = tuple(f"{kind}_{stride}" for stride in STRIDES for kind in ("cls", "obj", "bbox"))
 MIN_CONFIDENCE = 0.7
 MAX_OVERLAP = 0.3
 
@@ -28,8 +29,7 @@ def find_faces(pixels: Pixels, detector: Path) -> tuple[Box, ...]:
     )
     planes = np.zeros((1, 3, height, width), np.float32)
     planes[0, :, :rows, :columns] = cv2.split(small)[::-1]
-    names = [f"{kind}_{stride}" for stride in STRIDES for kind in ("cls", "obj", "bbox")]
-    maps = dict(zip(names, session.run(names, {given.name: planes}), strict=True))
+    maps = dict(zip(OUTPUTS, session.run(OUTPUTS, {given.name: planes}), strict=True))
     boxes, confidences = [], []
     for stride in STRIDES:
         confidence = np.sqrt(maps[f"cls_{stride}"] * maps[f"obj_{stride}"]).ravel()

@@ -15,7 +15,7 @@ from synthsift.frames import Pixels, resize
 from synthsift.training.augment import recolour, wear
 from synthsift.training.batches import Pool, load_ahead
 from synthsift.training.learners import mixed_precision
-from synthsift.training.schedule import Recipe, Schedule
+from synthsift.training.schedule import Recipe, Schedule, descend
 from synthsift.training.store import Picture
 
 CANVAS = 512
@@ -61,8 +61,6 @@ class Detector(nn.Module):
 
 class AsYuNet(nn.Module):
     """YuNet gives two confidences and a box for each cell, and landmarks that nothing here reads."""
-
-    NAMES = tuple(f"{kind}_{stride}" for stride in FACE_SIDES for kind in ("cls", "obj", "bbox"))
 
     def __init__(self, detector: Detector) -> None:
         super().__init__()
@@ -154,10 +152,5 @@ def train_detector(
         with mixed_precision(device):
             predicted = detector(canvases.to(device).permute(0, 3, 1, 2).float())
         loss = _loss(predicted, [maps.to(device) for maps in targets])
-        torch.autograd.backward(loss)
-        torch.nn.utils.clip_grad_norm_(detector.parameters(), 5)
-        optimiser.param_groups[0]["lr"] = PEAK_RATE * rate
-        optimiser.step()
-        optimiser.zero_grad()
-        schedule.loss = loss.detach()
+        schedule.loss = descend(optimiser, loss, PEAK_RATE * rate, max_norm=5)
     return detector.cpu().eval()

@@ -24,7 +24,7 @@ from synthsift.training.assemble import Job
 from synthsift.training.batches import Fold, load_ahead
 from synthsift.training.encoder import Weights, features
 from synthsift.training.merging import ImportanceFit
-from synthsift.training.schedule import Recipe, Schedule
+from synthsift.training.schedule import Recipe, Schedule, descend
 
 KEEP = 0.89
 """Of a whole view's tokens, in each merging layer. A face has fewer, and so starts to merge later."""
@@ -117,12 +117,7 @@ def _learn(
     schedule = Schedule(recipe, job.work / "distil.pt", [parameters, optimiser], job.say)
     for lesson, rate in schedule.run(load_ahead(lessons, schedule.remaining, recipe.workers)):
         loss = _loss(fixed | learnt, heads, lesson)
-        torch.autograd.backward(loss)
-        nn.utils.clip_grad_norm_(parameters, 2)
-        optimiser.param_groups[0]["lr"] = PEAK_RATE * rate
-        optimiser.step()
-        optimiser.zero_grad()
-        schedule.loss = loss.detach()
+        schedule.loss = descend(optimiser, loss, PEAK_RATE * rate, max_norm=2)
     return learnt
 
 

@@ -16,6 +16,7 @@ from synthsift.frames import Pixels
 from synthsift.inference.backend import F2C_SIDE
 from synthsift.inference.f2c_graph import PAPER_KERNEL
 from synthsift.inference.graph import IR_VERSION, OPSET
+from synthsift.media.faces import OUTPUTS
 from synthsift.training.detector import CANVAS, AsYuNet, Detector
 from synthsift.training.residual import ResidualNet
 
@@ -26,7 +27,7 @@ FLOAT_CONVOLUTIONS = 11
 def export_detector(detector: Detector, target: Path) -> None:
     example = torch.zeros(1, 3, CANVAS, CANVAS)
     free = {2: 32 * torch.export.Dim("rows", min=2), 3: 32 * torch.export.Dim("columns", min=2)}
-    onnx.save(to_onnx(AsYuNet(detector).eval(), example, free, "input", AsYuNet.NAMES), target)
+    onnx.save(to_onnx(AsYuNet(detector).eval(), example, free, "input", OUTPUTS), target)
 
 
 def export_resnet(weights: Path, patches: list[Pixels], target: Path) -> None:

@@ -13,6 +13,7 @@ from synthsift.signals.base import SIDE
 from synthsift.training.encoder import VIEWS, Encoder
 from synthsift.training.folds import FOLDS
 from synthsift.training.residual import ResidualNet
+from synthsift.training.schedule import descend
 
 ENCODER_RATE = 2e-4
 RESNET_RATE = 5e-4
@@ -41,12 +42,7 @@ class Learner:
         own = {name: torch.cat([tensor[fold] for fold in folds]) for name, tensor in batch.items()}
         with mixed_precision(own["whole"].device):
             loss = self._loss(own)
-        torch.autograd.backward(loss)
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 2)
-        self.optimiser.param_groups[0]["lr"] = self.rate * schedule
-        self.optimiser.step()
-        self.optimiser.zero_grad()
-        return loss.detach()
+        return descend(self.optimiser, loss, self.rate * schedule, max_norm=2)
 
     def _loss(self, batch: Batch) -> Tensor:
         if isinstance(self.network, ResidualNet):

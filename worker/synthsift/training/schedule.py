@@ -31,6 +31,19 @@ def best_device() -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
+def descend(
+    optimiser: torch.optim.Optimizer, loss: torch.Tensor, rate: float, max_norm: float
+) -> torch.Tensor:
+    """One step, with its gradient clipped. Returns the loss, detached."""
+    (group,) = optimiser.param_groups
+    torch.autograd.backward(loss)
+    torch.nn.utils.clip_grad_norm_(group["params"], max_norm)
+    group["lr"] = rate
+    optimiser.step()
+    optimiser.zero_grad()
+    return loss.detach()
+
+
 class Schedule:
     """`parts` are the networks and optimisers to keep in the checkpoint."""
 
